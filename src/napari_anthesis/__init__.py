@@ -1,0 +1,68 @@
+"""Find and count flowers in drone mosaics and field photos.
+
+Names load on first use, so importing the package brings in neither torch nor Qt.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from napari_anthesis.boxes import Boxes
+    from napari_anthesis.detection.detect import detect
+    from napari_anthesis.ecology.counts import count
+    from napari_anthesis.errors import AnthesisError, Cancelled
+    from napari_anthesis.imagery.mosaic import Mosaic
+    from napari_anthesis.imagery.opening import open_images, open_mosaic
+    from napari_anthesis.store.export import write_boxes
+    from napari_anthesis.store.run import Run
+    from napari_anthesis.store.survey import open_run
+    from napari_anthesis.training.evaluate import evaluate
+    from napari_anthesis.training.train import train
+    from napari_anthesis.viewer.show import show
+
+from napari_anthesis.version import __version__
+
+_HOMES = {
+    "AnthesisError": "errors",
+    "Boxes": "boxes",
+    "Cancelled": "errors",
+    "Mosaic": "imagery.mosaic",
+    "Run": "store.run",
+    "count": "ecology.counts",
+    "detect": "detection.detect",
+    "evaluate": "training.evaluate",
+    "open_images": "imagery.opening",
+    "open_mosaic": "imagery.opening",
+    "open_run": "store.survey",
+    "show": "viewer.show",
+    "train": "training.train",
+    "write_boxes": "store.export",
+}
+
+__all__ = [
+    "AnthesisError",
+    "Boxes",
+    "Cancelled",
+    "Mosaic",
+    "Run",
+    "__version__",
+    "count",
+    "detect",
+    "evaluate",
+    "open_images",
+    "open_mosaic",
+    "open_run",
+    "show",
+    "train",
+    "write_boxes",
+]
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

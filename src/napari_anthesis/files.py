@@ -1,0 +1,92 @@
+"""Finding the user's files, and writing files whole or not at all."""
+
+from __future__ import annotations
+
+import os
+import re
+import tempfile
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+import platformdirs
+
+from napari_anthesis.errors import AnthesisError, explained
+
+PathLike = str | os.PathLike[str]
+
+
+def existing(path: PathLike) -> Path:
+    """Return the path of a file or folder that is there."""
+    found = Path(path).expanduser()
+    if not found.exists():
+        raise AnthesisError(f"{path} does not exist. Check the spelling and the folder.")
+    return found
+
+
+def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
+    """List the files below a folder in natural order, without hidden ones."""
+    found = []
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        folders[:] = [f for f in folders if not f.startswith((".", "__MACOSX"))]
+        found += [
+            Path(parent, name)
+            for name in names
+            if not name.startswith(".") and Path(name).suffix.lower() in suffixes
+        ]
+    return sorted(found, key=lambda p: re.sub(r"\d+", lambda n: n[0].zfill(20), p.as_posix()))
+
+
+def own_folder(name: str, *, lasting: bool = False) -> Path:
+    """Return a folder in the user's cache or, for what must last, in the user's data."""
+    root = platformdirs.user_data_path if lasting else platformdirs.user_cache_path
+    return root("napari-anthesis", appauthor=False) / name
+
+
+def check_writable(path: Path) -> None:
+    """Refuse, before any slow work, a place where nothing can be written."""
+    with _writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=path.parent).close()
+
+
+def check_apart(path: Path, others: Iterable[Path | None]) -> None:
+    """Refuse to write over a file that the same command reads or writes."""
+    if path.resolve() in (other.resolve() for other in others if other):
+        raise AnthesisError(
+            f"{path} is named twice, and would be written over. Choose another name for the output."
+        )
+
+
+def check_counts_file(path: Path, others: Iterable[Path | None]) -> None:
+    """Refuse, before any slow work, a name that a count table cannot have."""
+    if path.suffix.lower() != ".csv" or path.is_dir():
+        raise AnthesisError(
+            f"Counts are written as CSV, which {path} is not. Name a file that ends with .csv."
+        )
+    check_apart(path, others)
+    check_writable(path)
+
+
+@contextmanager
+def written_whole(path: Path) -> Iterator[Path]:
+    """Give a draft path for a file or folder, which takes the place of `path` once done."""
+    with _writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".anthesis-", dir=path.parent) as scratch:
+            draft = Path(scratch, path.name)
+            yield draft
+            if draft.is_file():
+                with draft.open("rb+") as file:
+                    os.fsync(file.fileno())
+            elif path.is_dir():
+                path.rmdir()
+            draft.replace(path)
+
+
+def _writing(path: Path) -> AbstractContextManager[None]:
+    return explained(
+        f"{path} could not be written",
+        "Close it in other programs, free some disk space, or choose another place.",
+        (OSError,),
+    )

@@ -1,0 +1,163 @@
+"""Tables as people and spreadsheets save them, and tables that are safe to open."""
+
+from __future__ import annotations
+
+import csv
+import io
+import itertools
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import charset_normalizer
+import numpy as np
+
+from napari_anthesis.boxes import Array
+from napari_anthesis.errors import AnthesisError, explained
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+MOST_BYTES = 2**30
+_TITLE_LINES = 30
+_FORMULA = r"[=+\-@\t\r]"
+_MISSING = ("", "na", "n/a", "nan", "null", "none", "#n/a")
+
+
+def read_text(path: Path) -> str:
+    """Read a text file of the user's."""
+    with explained(
+        f"{path} cannot be read", "Check that it is a file that you may open.", (OSError,)
+    ):
+        if path.stat().st_size > MOST_BYTES:
+            raise AnthesisError(f"{path} is larger than the limit of 1 GB. Split it up.")
+        data = path.read_bytes()
+    text = charset_normalizer.from_bytes(
+        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
+    ).best()
+    if text is None:
+        raise AnthesisError(f"{path} is not a text file. Save it as CSV or text, in UTF-8.")
+    return str(text)
+
+
+def _plain(heading: str) -> str:
+    return re.sub(r"\(.*\)|[\W_]+", "", heading.casefold())
+
+
+@dataclass(frozen=True)
+class Table:
+    """Text cells under known column names. The index is each row's line in the file."""
+
+    path: Path
+    cells: pd.DataFrame
+    separator: str
+
+    @classmethod
+    def read(
+        cls,
+        path: Path,
+        columns: Mapping[str, Sequence[str]],
+        required: Sequence[str],
+        unheaded: Callable[[list[str]], bool] | None = None,
+    ) -> Table:
+        """Find the header below any title, whatever the separator and the letter case.
+
+        `columns` gives each column's other spellings. A row that `unheaded`
+        accepts starts a table without a header, of the `required` columns.
+        """
+        import pandas as pd
+
+        names = {_plain(s): name for name, others in columns.items() for s in (name, *others)}
+        text = read_text(path)
+        top = list(itertools.islice(io.StringIO(text, newline=None), _TITLE_LINES))
+        with explained(
+            f"{path} cannot be read as a table",
+            "Close any open quote, or save it as CSV again.",
+            (csv.Error,),
+        ):
+            for (start, line), separator in itertools.product(enumerate(top), ";\t|,"):
+                first = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
+                header = [names.get(_plain(cell), "") for cell in first]
+                if set(required) <= set(header):
+                    start += 1
+                    break
+                if unheaded is not None and unheaded(first):
+                    header = [*required, *[""] * (len(first) - len(required))]
+                    break
+            else:
+                raise AnthesisError(
+                    f"{path} has no header with the columns {', '.join(required)}. Add one, or "
+                    "rename its columns."
+                )
+            lines = itertools.islice(io.StringIO(text, newline=None), start, None)
+            reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+            rows = {n: row for n, row in enumerate(reader, start + 1) if "".join(row).strip()}
+        if twice := [name for name in columns if header.count(name) > 1]:
+            raise AnthesisError(f"{path} has two columns for '{twice[0]}'. Remove or rename one.")
+        for number, row in rows.items():
+            if len(row) > len(header) and "".join(row[len(header) :]).strip():
+                raise AnthesisError(
+                    f"{path}, line {number}: there are more cells than columns. "
+                    f"Put quotes around cells that hold '{separator}'."
+                )
+        cells = {
+            name: [row[i].strip() if i < len(row) else "" for row in rows.values()]
+            for i, name in enumerate(header)
+            if name
+        }
+        return cls(path, pd.DataFrame(cells, index=list(rows), dtype=str), separator)
+
+    def __contains__(self, column: str) -> bool:
+        return column in self.cells
+
+    def text(self, column: str) -> list[str]:
+        """Return a column as text; one that is absent is empty."""
+        if column not in self:
+            return [""] * len(self.cells)
+        return list(self.cells[column].str.replace(f"^'({_FORMULA})", r"\1", regex=True))
+
+    def numbers(self, column: str, *, blanks: bool = False) -> Array:
+        """Return a column as numbers, with NaN for `blanks` where they are allowed."""
+        import pandas as pd
+
+        if column not in self:
+            return np.full(len(self.cells), np.nan)
+        cells = self.cells[column]
+        values = pd.to_numeric(cells, errors="coerce").to_numpy(float, copy=True)
+        odd = ~np.isfinite(values)
+        if odd.any():
+            commas = cells[cells.str.contains(",", regex=False)]
+            if len(commas) and commas.str.fullmatch(r"-?[1-9]\d{0,2},\d{3}").all():
+                self.refuse(
+                    commas.index[0],
+                    f"the comma in '{commas.iloc[0]}' may mark thousands or decimals",
+                    "Write numbers as 1234.5.",
+                )
+            values[odd] = pd.to_numeric(cells[odd].str.replace(",", "."), errors="coerce")
+            wrong = cells[~np.isfinite(values)]
+            wrong = wrong[~wrong.str.casefold().isin(_MISSING)] if blanks else wrong
+            if len(wrong):
+                self.refuse(
+                    wrong.index[0],
+                    f"{column} is '{wrong.iloc[0][:40]}', which is not a number",
+                    "Correct it, or remove the row.",
+                )
+        return np.asarray(values)
+
+    def refuse(self, line: int, cause: str, mend: str) -> None:
+        """Stop with a message about one line."""
+        raise AnthesisError(f"{self.path}, line {line}: {cause}. {mend}")
+
+
+def defused(table: pd.DataFrame) -> pd.DataFrame:
+    """Put an apostrophe before text that a spreadsheet would run as a formula."""
+    safe = table.copy(deep=False)
+    for name, column in table.select_dtypes(exclude=["number", "bool", "datetime"]).items():
+        risky = {
+            v: f"'{v}" for v in column.unique() if isinstance(v, str) and re.match(_FORMULA, v)
+        }
+        if risky:
+            safe[name] = column.astype(object).replace(risky)
+    return safe
