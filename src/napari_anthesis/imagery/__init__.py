@@ -1,0 +1,1 @@
+"""Lazy pixels and georeferencing."""

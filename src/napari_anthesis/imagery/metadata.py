@@ -1,0 +1,84 @@
+"""What a file says about its pixels: place, bands, nodata and capture date."""
+
+from __future__ import annotations
+
+import datetime as dt
+import math
+import warnings
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from napari_anthesis.dates import parse_date
+from napari_anthesis.errors import AnthesisError, explained
+from napari_anthesis.imagery.georeference import Georeference
+
+_DATE_KEYS = ("ACQUISITIONDATETIME", "ACQUISITION_DATE", "CAPTURE_DATE", "EXIF_DATETIMEORIGINAL")
+_KEEP_THE_CAPTURE_TIME = ("odm", "tifffile")
+
+
+def side_files(path: Path) -> list[Path]:
+    """Return the overview, mask and georeferencing files that lie beside an image."""
+    kind = path.suffix.lower()
+    added = [(path.name, end) for end in (".ovr", ".msk", ".msk.ovr", ".aux.xml")]
+    swapped = [(path.stem, end) for end in (f"{kind[:2]}{kind[-1:]}w", f"{kind}w", ".wld", ".prj")]
+    spellings = (
+        [path.with_name(start + e) for e in (end, end.upper())] for start, end in added + swapped
+    )
+    return [found for names in spellings if (found := next(filter(Path.is_file, names), None))]
+
+
+def capture_date(original: object, saved: object = None, software: object = None) -> dt.date | None:
+    """Return the day on which a picture was taken, if its tags tell.
+
+    The plain DateTime tag is when the file was saved, which for a mosaic may be
+    months after the flight. It counts only where no editing program is named,
+    or one that writes there the time it was given.
+    """
+    if not original and (not software or str(software).lower().startswith(_KEEP_THE_CAPTURE_TIME)):
+        original = saved
+    with suppress(AnthesisError):
+        return parse_date(str(original).strip("\0")) if original else None
+    return None
+
+
+@dataclass(frozen=True)
+class GisTags:
+    """What GDAL knows of a file."""
+
+    georeference: Georeference | None = None
+    bands: tuple[str, ...] = ()
+    nodata: float | None = None
+    date: str | None = None
+
+    @classmethod
+    def read(cls, path: Path, *, embedded: bool = False) -> GisTags:
+        """Ask GDAL, if the file has `embedded` tags for it or there are side files."""
+        beside = [f for f in side_files(path) if f.suffix.lower() not in (".ovr", ".msk")]
+        if not (embedded or beside):
+            return cls()
+        import pyproj
+        import rasterio
+
+        problem = f"The georeferencing of {path} cannot be read"
+        with explained(problem, "Export it again from your GIS."), warnings.catch_warnings():
+            warnings.simplefilter("ignore", rasterio.errors.NotGeoreferencedWarning)
+            with rasterio.open(path.absolute()) as data:
+                crs = data.crs.to_wkt() if data.crs else None
+                for file in beside:
+                    if crs is None and file.suffix.lower() == ".prj":
+                        crs = pyproj.CRS(file.read_text("utf-8-sig")).to_wkt()
+                placed = not (data.transform.is_identity or data.transform.is_degenerate)
+                tags = {k.upper(): v for k, v in (data.tags(ns="IMAGERY") | data.tags()).items()}
+                return cls(
+                    Georeference(tuple(data.transform)[:6], crs) if placed else None,
+                    tuple(map(_band_name, data.descriptions, (c.name for c in data.colorinterp))),
+                    None if data.nodata is None or math.isnan(data.nodata) else data.nodata,
+                    next((tags[key] for key in _DATE_KEYS if key in tags), None),
+                )
+
+
+def _band_name(description: str | None, colour: str) -> str:
+    described = (description or "").lower().replace(" ", "").replace("_", "").replace("-", "")
+    known = ("red", "green", "blue", "alpha", "nir", "rededge")
+    return next((name for name in (described, colour) if name in known), "")

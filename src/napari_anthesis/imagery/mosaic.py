@@ -1,0 +1,189 @@
+"""An image of any size, with its bands, valid ground, place and date."""
+
+from __future__ import annotations
+
+import datetime as dt
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+import numpy as np
+
+from napari_anthesis.boxes import Array
+from napari_anthesis.errors import AnthesisError
+from napari_anthesis.imagery.exposure import Exposure
+from napari_anthesis.imagery.georeference import Georeference
+from napari_anthesis.imagery.metadata import side_files
+from napari_anthesis.imagery.raster import Patch, Raster, Stamp, Window, both_valid, bounds
+
+RGB = ("red", "green", "blue")
+
+
+@dataclass(frozen=True)
+class ImageInfo:
+    """What tables and survey files keep of an image. A size of 0 is unknown."""
+
+    name: str
+    width: int = 0
+    height: int = 0
+    path: Path | None = None
+    frame: int | None = None
+    georeference: Georeference | None = None
+    date: dt.date | None = None
+
+    def __str__(self) -> str:
+        return self.name if self.frame is None else f"{self.name}, frame {self.frame}"
+
+    def pixel_metres(self, window: Window | None = None) -> tuple[float, float, float] | None:
+        """Return a pixel's true width, height and area amid a window or the image."""
+        x0, y0, x1, y1 = window or (0, 0, self.width, self.height)
+        place = self.georeference
+        return place.pixel_metres((x0 + x1) / 2, (y0 + y1) / 2) if place else None
+
+    def area_m2(self, window: Window, pixels: float) -> float | None:
+        """Return the true area of so many pixels of a window, or None without a CRS."""
+        metres = self.pixel_metres(window)
+        return None if metres is None else pixels * metres[2]
+
+
+def default_bands(
+    count: int, alpha: int | None = None, named: Sequence[str] = ()
+) -> tuple[str, ...]:
+    """Name an image's bands. Without named colours, the first three are red, green and blue."""
+    names = list(named) if len(named) == count else [""] * count
+    if alpha is not None and not names[alpha]:
+        names[alpha] = "alpha"
+    if not set(names) & set(RGB):
+        free = [i for i, name in enumerate(names) if not name]
+        for i, name in zip(free, RGB if len(free) >= len(RGB) else ("grey",), strict=False):
+            names[i] = name
+    return tuple(name or f"band{i + 1}" for i, name in enumerate(names))
+
+
+@dataclass(frozen=True, eq=False)
+class Mosaic:
+    """A mosaic, a photo or one frame of a stack. Pixels are read only when asked for.
+
+    Attributes
+    ----------
+    info : ImageInfo
+        Its name, size, georeference and capture date.
+    levels : tuple of Raster
+        Full resolution, then the file's own overviews.
+    bands : tuple of str
+        The name of each band. One named ``alpha`` marks the valid ground.
+    """
+
+    info: ImageInfo
+    levels: tuple[Raster, ...]
+    bands: tuple[str, ...]
+    _exposure: Exposure = field(default_factory=Exposure, repr=False)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Mosaic {self.info}: {self.info.width} x {self.info.height}, {', '.join(self.bands)}>"
+        )
+
+    @property
+    def bounds(self) -> Window:
+        """The window that is the whole image."""
+        return bounds(self.levels[0])
+
+    @property
+    def masked(self) -> bool:
+        """Whether some of it may be other than ground."""
+        return self.levels[0].masked or "alpha" in self.bands or self.levels[0].dtype.kind == "f"
+
+    @property
+    def colour_bands(self) -> tuple[int, ...]:
+        """The three bands to show: red, green and blue, or else the first."""
+        try:
+            return self.band_indices(RGB)
+        except AnthesisError:
+            return tuple(min(band, len(self.bands) - 1) for band in range(len(RGB)))
+
+    def fingerprint(self) -> str:
+        """Return text that changes when the pixels or their meaning may have."""
+        info = self.info
+        content: object = getattr(self.levels[0], "token", None)
+        if callable(content):
+            content = content()
+        elif info.path is not None:
+            files = [f for f in (info.path, *side_files(info.path)) if f.suffix.lower() != ".ovr"]
+            content = [
+                (s.path.name, s.size, s.modified) for s in map(Stamp.of, filter(Path.exists, files))
+            ]
+        return repr((info.name, info.frame, self.bands, info.georeference, content))
+
+    def with_bands(self, names: str | Sequence[str]) -> Mosaic:
+        """Name the bands in the file's order; a last alpha band need not be named."""
+        given = [n.strip().lower() for n in (names.split(",") if isinstance(names, str) else names)]
+        if len(given) > len(self.bands) or len(set(given)) < len(given) or not all(given):
+            raise AnthesisError(
+                f"{self.info} has {len(self.bands)} bands, which '{','.join(given)}' does not fit. "
+                "Name each band once, in the file's order, such as red,green,blue,nir."
+            )
+        rest = (
+            n if n == "alpha" else f"band{i + 1}"
+            for i, n in enumerate(self.bands)
+            if i >= len(given)
+        )
+        return replace(self, bands=(*given, *rest), _exposure=Exposure())
+
+    def band_indices(self, names: Sequence[str]) -> tuple[int, ...]:
+        """Find bands by name. A grey band stands for each of red, green and blue."""
+        own = ["grey" if n in RGB and "grey" in self.bands else n for n in names]
+        if missing := [n for n in own if n not in self.bands]:
+            raise AnthesisError(
+                f"{self.info} has the bands {', '.join(self.bands)}, but the model also needs "
+                f"{', '.join(missing)}. If they are misnamed, name them in order with --bands."
+            )
+        return tuple(map(self.bands.index, own))
+
+    def read(self, window: Window, bands: Sequence[int], level: int = 0) -> Patch:
+        """Return 8-bit levels of some bands, black where there is no ground.
+
+        The viewer, the trainer and the detector all read here. The window may
+        reach outside the image, where there is no ground either.
+        """
+        inside = window.within(bounds(self.levels[level]))
+        if not inside.area:
+            return Patch(
+                np.zeros((*window.shape, len(bands)), np.uint8), np.zeros(window.shape, bool)
+            )
+        pixels, valid = self._stored(inside, bands, level)
+        if pixels.dtype != np.uint8:
+            pixels = self._exposure.to_levels(pixels, self.bounds, self._brightest)
+        if valid is not None:
+            pixels = _blackened(pixels, valid)
+        if inside == window:
+            return Patch(pixels, valid)
+        whole = np.zeros((*window.shape, len(bands)), np.uint8), np.zeros(window.shape, bool)
+        whole[0][inside.slices(window)] = pixels
+        whole[1][inside.slices(window)] = True if valid is None else valid
+        return Patch(*whole)
+
+    def _stored(self, window: Window, bands: Sequence[int], level: int = 0) -> Patch:
+        stored, valid = self.levels[level].read(window)
+        if "alpha" in self.bands:
+            valid = both_valid(valid, stored[..., self.bands.index("alpha")] > 0)
+        pixels = stored
+        if tuple(bands) != tuple(range(stored.shape[2])):
+            pixels = np.stack([stored[..., band] for band in bands], -1)
+        if pixels.dtype.kind == "f":
+            for band in range(len(bands)):
+                valid = both_valid(valid, np.isfinite(pixels[..., band]))
+        return Patch(pixels, None if valid is None or valid.all() else valid)
+
+    def _brightest(self, window: Window) -> Array:
+        """Return the highest colour value of each valid pixel in a window."""
+        pixels, valid = self._stored(window, self.colour_bands)
+        brightest: Array = functools.reduce(np.maximum, np.moveaxis(pixels, 2, 0))
+        return brightest.ravel() if valid is None else brightest[valid]
+
+
+def _blackened(pixels: Array, valid: Array) -> Array:
+    if not valid.any():
+        return np.zeros_like(pixels)
+    return np.stack([pixels[..., band] * valid for band in range(pixels.shape[2])], -1)

@@ -1,0 +1,86 @@
+"""One level of a TIFF as a picture: its page with a mask, a nodata value or a palette."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from napari_anthesis.boxes import Array
+from napari_anthesis.imagery.raster import Patch, Window, both_valid, bounds
+from napari_anthesis.imagery.tiff_page import TiffPage
+
+_GLARE = 33
+"""Where nodata is also pure white, white patches narrower than this are ground."""
+
+
+@dataclass(frozen=True, eq=False)
+class TiffLevel:
+    """A `Raster`. `palette` maps each stored value to its bands."""
+
+    page: TiffPage
+    mask: TiffPage | None = None
+    nodata: float | None = None
+    palette: Array | None = None
+
+    @property
+    def shape(self) -> tuple[int, int, int]:
+        """Height, width and bands."""
+        height, width, bands = self.page.shape
+        return height, width, bands if self.palette is None else self.palette.shape[1]
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        """The type of the values."""
+        return self.page.dtype if self.palette is None else self.palette.dtype
+
+    @property
+    def masked(self) -> bool:
+        """Whether some pixels may show no ground."""
+        return self.page.masked or self.mask is not None or self.nodata is not None
+
+    @property
+    def block(self) -> tuple[int, int]:
+        """The least that can be decoded."""
+        return self.page.block
+
+    def read(self, window: Window) -> Patch:
+        """Decode a window, unless the mask says that none of it is ground."""
+        valid = None if self.mask is None else self.mask.read(window).pixels[..., 0] != 0
+        if valid is not None and not valid.any():
+            return Patch(np.zeros((*window.shape, self.shape[2]), self.dtype), valid)
+        pixels, written = self.page.read(window)
+        valid = both_valid(valid, written)
+        if self.nodata is not None and self.mask is None:
+            valid = both_valid(valid, self._has_data(window, pixels))
+        if self.palette is not None:
+            pixels = self.palette.take(pixels[..., 0], axis=0)
+        return Patch(pixels, valid)
+
+    def _blank(self, pixels: Array) -> Array:
+        blank = np.ones(pixels.shape[:2], bool)
+        for band in range(min(3, pixels.shape[2])):
+            blank &= pixels[..., band] == self.nodata
+        return blank
+
+    def _has_data(self, window: Window, pixels: Array) -> Array:
+        """Tell nodata from overexposure, which white flowers so often have."""
+        blank = self._blank(pixels)
+        white = (
+            self.palette is None
+            and pixels.dtype.kind == "u"
+            and self.nodata == np.iinfo(pixels.dtype).max
+        )
+        if not white or not blank.any():
+            return ~blank
+        from scipy import ndimage
+
+        wide = window.grown(_GLARE)
+        inside = wide.within(bounds(self))
+        around, written = self.page.read(inside)
+        blank = np.ones(wide.shape, bool)
+        blank[inside.slices(wide)] = self._blank(around) | (False if written is None else ~written)
+        if not blank.all():
+            blank = ndimage.grey_opening(blank, _GLARE)
+        return ~blank[window.slices(wide)]

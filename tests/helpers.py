@@ -1,0 +1,98 @@
+"""Small generated inputs. TIFFs are written by GDAL, not by the library that reads them."""
+
+import os
+import subprocess
+import sys
+import warnings
+
+import numpy as np
+import rasterio
+from PIL import Image, ImageDraw
+from rasterio.transform import Affine
+from scipy.spatial import KDTree
+
+from napari_anthesis.boxes import Boxes
+from napari_anthesis.imagery.mosaic import ImageInfo
+from napari_anthesis.imagery.raster import Window
+from napari_anthesis.store.run import Method, Reading, Run, Searched
+from napari_anthesis.store.survey import Survey, Tile
+
+UTM = {"crs": "EPSG:32631", "transform": Affine(0.01, 0, 500_000, 0, -0.01, 5_760_000)}
+RED, BLUE, YELLOW = (235, 40, 90), (110, 80, 235), (250, 220, 20)
+
+
+def write_tiff(path, pixels, mask=None, overviews=(), colorinterp=None, tags=None, **options):
+    bands = np.moveaxis(np.atleast_3d(pixels), 2, 0)
+    count, height, width = bands.shape
+    profile = {"driver": "GTiff", "count": count, "height": height, "width": width} | options
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        with rasterio.open(path, "w", dtype=bands.dtype, **profile) as file:
+            if colorinterp:
+                file.colorinterp = [rasterio.enums.ColorInterp[name] for name in colorinterp]
+            file.write(bands)
+            file.update_tags(**tags or {})
+            if mask is not None:
+                file.write_mask(mask)
+            if overviews:
+                file.build_overviews(overviews)
+    return path
+
+
+def lawn(height, width, flowers=(), size=16):
+    """Grass with plain five-petalled flowers at (x, y, colour)."""
+    rng = np.random.default_rng(0)
+    shade = Image.fromarray(rng.uniform(0.6, 1.3, (height // 3 + 1, width // 3 + 1)))
+    grass = np.asarray(shade.resize((width * 4, height * 4)))[..., None] * (55, 100, 35)
+    picture = Image.fromarray(grass.astype(np.uint8))
+    brush = ImageDraw.Draw(picture)
+    for x, y, colour, *own in flowers:
+        radius = 2 * (own[0] if own else size)
+        for turn in np.arange(5) * 2 * np.pi / 5:
+            at = (4 * x + 0.55 * radius * np.cos(turn), 4 * y + 0.55 * radius * np.sin(turn))
+            brush.circle(at, 0.48 * radius, colour, tuple(int(0.85 * c) for c in colour))
+        brush.circle((4 * x, 4 * y), 0.2 * radius, (230, 170, 20))
+    return np.array(picture.reduce(4))
+
+
+def pixels_of(mosaic, level=0):
+    height, width, _ = mosaic.levels[level].shape
+    return mosaic.read(Window(0, 0, width, height), mosaic.colour_bands, level)
+
+
+def assert_same_flowers(found, expected, within):
+    """Each expected centre has one box, and there are no others."""
+    expected = expected.centres if isinstance(expected, Boxes) else np.array(expected, float)
+    assert len(found) == len(expected) > 0
+    distance, nearest = KDTree(found.centres).query(expected)
+    assert distance.max() <= within
+    assert len(set(nearest)) == len(expected)
+
+
+def made_run(images, corners, species, names, *, scores=0.9, image=0, probabilities=None):
+    """A finished run with exactly these boxes, kept in a real survey."""
+    images = tuple(i if isinstance(i, ImageInfo) else i.info for i in images)
+    boxes = Boxes.labelled(corners, species, names, images=image, scores=scores)
+    if probabilities is not None:
+        order = np.argsort(-np.array(probabilities), axis=1)
+        ranked = np.take_along_axis(np.array(probabilities, np.float32), order, 1)
+        boxes = Boxes(**vars(boxes) | {"candidates": order, "probabilities": ranked})
+    survey = Survey()
+    method = Method("made", tuple(names), "", "16px", "given", "CPU", "0")
+    run = Run(images, (Searched((16, 16)),) * len(images), method, Reading(0.5), survey, "key")
+    survey.begin(run, len(images))
+    for number, (info, own) in enumerate(zip(images, boxes.by_image(len(images)), strict=True)):
+        whole = Window(0, 0, info.width, info.height)
+        survey.add("key", [Tile(number, whole, whole.area, info.area_m2(whole, whole.area), own)])
+    return survey.run()
+
+
+def python(code, *arguments, **options):
+    """Run code in a new process, as a user's script."""
+    return subprocess.run(
+        [sys.executable, "-c", code, *map(os.fspath, arguments)],
+        capture_output=True,
+        text=True,
+        check=False,
+        **options,
+    )
