@@ -1,0 +1,1 @@
+"""From boxes to the numbers that are published."""

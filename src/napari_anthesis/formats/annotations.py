@@ -1,0 +1,168 @@
+"""Boxes with the images that they are in: what box files hold."""
+
+from __future__ import annotations
+
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import Protocol
+
+import numpy as np
+
+from napari_anthesis.boxes import Array, Boxes, index_species
+from napari_anthesis.errors import AnthesisError, listed, nearest, warn
+from napari_anthesis.imagery.mosaic import ImageInfo
+
+
+class BoxSource(Protocol):
+    """What the writers take: a run, or the contents of a box file."""
+
+    @property
+    def images(self) -> tuple[ImageInfo, ...]:
+        """The images that `Boxes.images` indexes."""
+
+    @property
+    def species(self) -> tuple[str, ...]:
+        """The species of every batch."""
+
+    @property
+    def boxes(self) -> Boxes:
+        """All accepted boxes."""
+
+    def batches(self) -> Iterator[Boxes]:
+        """Yield the same boxes in parts that fit in memory."""
+
+    def record(self) -> dict[str, object]:
+        """Say how the boxes were made, for formats that have room for it."""
+
+
+@dataclass(frozen=True, eq=False)
+class Annotations:
+    """The contents of a box file.
+
+    Attributes
+    ----------
+    images : tuple of ImageInfo
+    boxes : Boxes
+    crowds : Boxes
+        Groups of flowers that were marked but not told apart.
+    lists_images : bool
+        Whether the file also names the images in which nothing was found.
+    """
+
+    images: tuple[ImageInfo, ...]
+    boxes: Boxes
+    crowds: Boxes = field(default_factory=Boxes.labelled)
+    lists_images: bool = True
+
+    @property
+    def species(self) -> tuple[str, ...]:
+        """The species that the file names."""
+        return self.boxes.names
+
+    def batches(self) -> Iterator[Boxes]:
+        """Yield the boxes."""
+        yield self.boxes
+
+    def record(self) -> dict[str, object]:
+        """Return nothing: a box file does not say how it was made."""
+        return {}
+
+    def placed_on(self, images: Sequence[ImageInfo], source: object) -> tuple[Annotations, Array]:
+        """Index the boxes by other images; also return which of those the file speaks of."""
+        index = match_images(self.images, images, source)
+        strangers = [str(own) for own, i in zip(self.images, index, strict=True) if i < 0]
+        if strangers and len(strangers) == len(self.images):
+            hint = nearest(self.images[0].name, (image.name for image in images))
+            raise AnthesisError(
+                f"{source} is about {listed(strangers)}, which is not among the images{hint}. "
+                "Give the images that it belongs to."
+            )
+        if strangers:
+            warn(
+                f"{source} also has {listed(strangers)}, which is not among the images and is "
+                "left out."
+            )
+        for own, image in (
+            (own, images[i]) for own, i in zip(self.images, index, strict=True) if i >= 0
+        ):
+            if own.width and (own.width, own.height) != (image.width, image.height):
+                raise AnthesisError(
+                    f"{source} is for {own} at {own.width} x {own.height} px, but that image is "
+                    f"{image.width} x {image.height}. Use the image as it was labelled."
+                )
+        covered = np.isin(np.arange(len(images)), index) | (not self.lists_images)
+        return Annotations(
+            tuple(images), self.boxes.moved(index), self.crowds.moved(index)
+        ), covered
+
+
+def named_boxes(
+    corners: Array,
+    species: Sequence[str],
+    images: Array,
+    scores: Array | None = None,
+    known: Sequence[str] = (),
+) -> Boxes:
+    """Make boxes from a file's columns, with one species for all spellings of a name."""
+    names, index = index_species(species, known)
+    return Boxes.labelled(corners, index, names, images=images, scores=scores)
+
+
+def path_parts(name: str | Path) -> tuple[str, ...]:
+    """Split a path as any system writes it."""
+    return PurePosixPath(unicodedata.normalize("NFC", str(name)).replace("\\", "/")).parts
+
+
+def match_images(named: Sequence[ImageInfo], images: Sequence[ImageInfo], source: object) -> Array:
+    """Return for each image that a file names its index among `images`, or -1.
+
+    The longest common ending of the paths decides; letter case only breaks ties.
+    """
+    by_file: dict[tuple[str, int], list[int]] = defaultdict(list)
+    for i, image in enumerate(images):
+        by_file[path_parts(image.name)[-1].casefold(), image.frame or 0].append(i)
+
+    def likeness(own: tuple[str, ...], image: ImageInfo) -> tuple[bool, int, bool]:
+        pairs = zip(reversed(own), reversed(path_parts(image.path or image.name)), strict=False)
+        same = [a.casefold() == b.casefold() for a, b in pairs]
+        return (
+            own == path_parts(image.name),
+            [*same, False].index(False),
+            own[-1] == path_parts(image.name)[-1],
+        )
+
+    index = np.full(len(named), -1, np.int32)
+    claims: dict[int, tuple[int, ImageInfo]] = {}
+    for n, image in enumerate(named):
+        own = path_parts(image.name) or ("",)
+        ranked = sorted(
+            ((likeness(own, images[i]), i) for i in by_file[own[-1].casefold(), image.frame or 0]),
+            reverse=True,
+        )
+        if len(ranked) > 1 and ranked[0][0] == ranked[1][0]:
+            raise AnthesisError(
+                f"{source} names {image}, which may be {images[ranked[0][1]]} or "
+                f"{images[ranked[1][1]]}. Name its folder too."
+            )
+        if ranked:
+            (_, depth, _), index[n] = ranked[0]
+            claims[n] = (depth, image)
+    for target in np.flatnonzero(np.bincount(index[index >= 0]) > 1).tolist():
+        # Photos of one name from two folders must not pool their boxes on one image.
+        rivals = np.flatnonzero(index == target).tolist()
+        best = max(claims[n][0] for n in rivals)
+        index[[n for n in rivals if claims[n][0] < best]] = -1
+        left = {
+            tuple(p.casefold() for p in path_parts(claims[n][1].name))
+            for n in rivals
+            if claims[n][0] == best
+        }
+        if len(left) > 1:
+            raise AnthesisError(
+                f"{source} has {listed(sorted('/'.join(p) for p in left))}, and each may be "
+                f"{images[target]}. Give the folder that holds them all."
+            )
+    return index

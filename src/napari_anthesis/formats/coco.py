@@ -1,0 +1,126 @@
+"""COCO: a data set's file, and a list of results."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_anthesis.boxes import Boxes
+from napari_anthesis.errors import AnthesisError, explained
+from napari_anthesis.formats.annotations import Annotations, BoxSource, named_boxes
+from napari_anthesis.imagery.metadata import capture_date
+from napari_anthesis.imagery.mosaic import ImageInfo
+from napari_anthesis.tables import read_text
+
+_FAULTS = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
+
+
+def write_coco(source: BoxSource, path: Path) -> None:
+    """Write a COCO file. Boxes also have `score`, `source` and `image_species`."""
+    head = {
+        "info": source.record(),
+        "images": [
+            {"id": number, "file_name": image.name, "width": image.width, "height": image.height}
+            | ({"date_captured": image.date.isoformat()} if image.date else {})
+            | ({"frame": image.frame} if image.frame is not None else {})
+            for number, image in enumerate(source.images, 1)
+        ],
+        "categories": [{"id": n, "name": name} for n, name in enumerate(source.species, 1)],
+    }
+    with path.open("w", encoding="utf-8") as file:
+        file.write(json.dumps(head)[:-1] + ', "annotations": [')
+        for number, boxes in enumerate(filter(len, source.batches())):
+            file.write((", " if number else "") + json.dumps(_annotations(boxes))[1:-1])
+        file.write("]}\n")
+
+
+def _annotations(boxes: Boxes) -> list[dict[str, object]]:
+    corners = boxes.corners.round(3)
+    sides = (corners[:, 2:] - corners[:, :2]).round(3)
+    columns = {
+        "id": boxes.ids,
+        "image_id": boxes.images + 1,
+        "category_id": boxes.species + 1,
+        "bbox": np.hstack([corners[:, :2], sides]),
+        "area": sides.prod(1).round(3),
+        "iscrowd": np.zeros(len(boxes), int),
+        "score": boxes.scores.astype(float).round(6),
+        "source": np.where(boxes.by_person, "person", "model"),
+        "image_species": np.array(boxes.names, object)[boxes.image_species],
+    }
+    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
+    return [dict(zip(columns, row, strict=True)) for row in rows]
+
+
+def read_coco(path: Path, labels: Path | None = None) -> Annotations:
+    """Read a COCO file, or a results list whose ids are those of the COCO file `labels`."""
+    with explained(f"{path} is not valid COCO", "Export it as COCO JSON again.", _FAULTS):
+        content = json.loads(read_text(path))
+        if isinstance(content, list):
+            if labels is None:
+                raise AnthesisError(
+                    f"{path} is a COCO results list, which names no images. It can only be "
+                    "evaluated against a COCO data set."
+                )
+            content = json.loads(read_text(labels)) | {"annotations": content}
+        if missing := [key for key in ("images", "annotations") if key not in content]:
+            raise AnthesisError(
+                f"{path} is not COCO: it has no '{missing[0]}'. Export it as COCO JSON."
+            )
+        images = tuple(map(_image, content["images"]))
+        numbers = {str(image["id"]): n for n, image in enumerate(content["images"])}
+        if len(numbers) < len(images):
+            raise AnthesisError(f"{path} gives two images the same id. Number them afresh.")
+        rows = content["annotations"]
+        names = {str(c["id"]): str(c["name"]) for c in content.get("categories", ())}
+        # Roboflow adds a parent category that no box has.
+        parents = {
+            c.get("supercategory")
+            for c in content.get("categories", ())
+            if c.get("supercategory") != c["name"]
+        }
+        known = [name for name in names.values() if name not in parents]
+        for place, row in enumerate(rows, 1):
+            if fault := _fault(row, numbers, names):
+                raise AnthesisError(
+                    f"{path}, annotation {row.get('id', place)}: {fault}. Correct or remove it."
+                )
+        xywh = np.array([row["bbox"] for row in rows], float).reshape(-1, 4)
+        if not np.isfinite(xywh).all():
+            raise ValueError("a bbox holds something other than a number")
+        boxes = named_boxes(
+            np.hstack([xywh[:, :2], xywh[:, :2] + xywh[:, 2:]]),
+            [names.get(str(row.get("category_id")), "") for row in rows],
+            np.array([numbers[str(row["image_id"])] for row in rows], np.int32),
+            np.array(
+                [None if row.get("source") == "person" else row.get("score") for row in rows], float
+            ),
+            known,
+        )
+        crowd = np.array([int(row.get("iscrowd") or 0) for row in rows], bool)
+    return Annotations(images, boxes[~crowd], boxes[crowd])
+
+
+def _image(entry: dict[str, Any]) -> ImageInfo:
+    size = int(entry.get("width") or 0), int(entry.get("height") or 0)
+    return ImageInfo(
+        str(entry["file_name"]),
+        *size,
+        frame=entry.get("frame"),
+        date=capture_date(entry.get("date_captured")),
+    )
+
+
+def _fault(row: dict[str, Any], images: dict[str, int], species: dict[str, str]) -> str | None:
+    box: Sequence[float] = row.get("bbox") or ()
+    if len(box) != 4:
+        return "its bbox is not four numbers"
+    if str(row.get("image_id")) not in images:
+        return f"its image_id {row.get('image_id')} is not among the images"
+    if species and str(row.get("category_id")) not in species:
+        return f"its category_id {row.get('category_id')} is not among the categories"
+    return None

@@ -1,0 +1,150 @@
+"""YOLO: one text file an image, of classes and boxes as shares of the image's size."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+
+from napari_anthesis.errors import AnthesisError, explained
+from napari_anthesis.files import files_in, written_whole
+from napari_anthesis.formats.annotations import Annotations, BoxSource, named_boxes
+from napari_anthesis.formats.per_image import label_files, label_names
+from napari_anthesis.imagery.mosaic import ImageInfo
+from napari_anthesis.tables import read_text
+
+CLASSES = "classes.txt"
+SETTINGS = ("data.yaml", "data.yml", "dataset.yaml")
+
+
+def write_yolo(source: BoxSource, path: Path, beside: Path) -> None:
+    """Write one text file, or a folder with ``labels/`` and ``data.yaml``.
+
+    A single file shares the classes of the folder `beside` it, which it may extend.
+    """
+    single = path.suffix.lower() == ".txt"
+    known = _lines(beside / CLASSES) if single and (beside / CLASSES).exists() else []
+    everything = source.boxes.renamed(known)
+    files = label_files(source.images, path if single else path / "labels", ".txt")
+    for file, image, boxes in zip(
+        files, source.images, everything.by_image(len(files)), strict=True
+    ):
+        shares = np.hstack([boxes.centres, boxes.corners[:, 2:] - boxes.corners[:, :2]])
+        shares /= (image.width, image.height) * 2
+        np.savetxt(file, np.column_stack([boxes.species, shares]), fmt="%d %.9f %.9f %.9f %.9f")
+    with written_whole((beside if single else path) / CLASSES) as draft:
+        draft.write_text("".join(" ".join(n.split()) + "\n" for n in everything.names), "utf-8")
+    if not single:
+        settings = {"train": "images", "val": "images", "names": dict(enumerate(everything.names))}
+        (path / "data.yaml").write_text(yaml.safe_dump(settings, allow_unicode=True), "utf-8")
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    """Read a ``data.yaml``."""
+    with explained(f"{path} is not a valid YOLO data file", "Export it again."):
+        return dict(yaml.safe_load(read_text(path)))
+
+
+def read_yolo(path: Path, images: Sequence[ImageInfo], settings: Path | None = None) -> Annotations:
+    """Read a label file, or a folder of them, for those of `images` that have one."""
+    files = (
+        [f for f in files_in(path, [".txt"]) if f.name.lower() != CLASSES]
+        if path.is_dir()
+        else [path]
+    )
+    folder = path if path.is_dir() else path.parent
+    classes = _classes(folder, settings)
+    pairs = _paired(files, images)
+    if not pairs:
+        raise AnthesisError(
+            f"No label file in {path} is named after one of the images. Each needs its image's "
+            "name, with .txt."
+        )
+    corners, species, index, scores = [], [], [], []
+    for number, (image, file) in enumerate(pairs):
+        for place, line in enumerate(read_text(file).splitlines(), 1):
+            if not line.strip() or line.lstrip().startswith("#"):
+                continue
+            mend = (
+                "Each line is: class, centre x, centre y, width, height, the last four from 0 to 1."
+            )
+            with explained(f"{file}, line {place} is not a YOLO box", mend, (ValueError,)):
+                kind, box, score = _parsed(line)
+            if classes and kind not in classes:
+                raise AnthesisError(
+                    f"{file}, line {place}: class {kind} has no name. Add it to data.yaml or "
+                    f"{CLASSES}."
+                )
+            corners.append(np.multiply(box, (image.width, image.height) * 2))
+            species.append(classes.get(kind, f"class {kind}"))
+            scores.append(score)
+            index.append(number)
+    boxes = named_boxes(
+        np.array(corners), species, np.array(index, int), np.array(scores), list(classes.values())
+    )
+    return Annotations(tuple(image for image, _ in pairs), boxes)
+
+
+def _parsed(line: str) -> tuple[int, list[float], float]:
+    """Return a line's class, corners and score. An outline gives the box around it."""
+    kind, *values = map(float, line.replace(",", ".").split())
+    if not (kind.is_integer() and kind >= 0 and all(-1 < value < 2 for value in values)):
+        raise ValueError("its numbers are out of range")
+    if len(values) >= 6 and len(values) % 2 == 0:
+        xs, ys = values[::2], values[1::2]
+        return int(kind), [min(xs), min(ys), max(xs), max(ys)], np.nan
+    if len(values) not in (4, 5):
+        raise ValueError(f"it has {len(values) + 1} numbers")
+    x, y, width, height, score, *_ = (*values, np.nan)
+    return int(kind), [x - width / 2, y - height / 2, x + width / 2, y + height / 2], score
+
+
+def _paired(files: Sequence[Path], images: Sequence[ImageInfo]) -> list[tuple[ImageInfo, Path]]:
+    by_name = defaultdict(list)
+    for file in files:
+        by_name[file.name.casefold()].append(file)
+    pairs = []
+    for image, name in zip(images, label_names(images, ".txt"), strict=True):
+        ending = ["labels" if part == "images" else part for part in name.parent.parts]
+        found = by_name[name.name.casefold()]
+        found = [
+            f
+            for f in found
+            if not ending
+            or list(f.parent.parts[-len(ending) :]) in (ending, list(name.parent.parts))
+        ] or found
+        if len(found) > 1 and not ending:
+            found = [f for f in found if len(f.parts) == min(len(g.parts) for g in found)]
+        pairs += [(image, file) for file in found]
+    if len({f for _, f in pairs}) < len(pairs) or len({id(i) for i, _ in pairs}) < len(pairs):
+        raise AnthesisError(
+            f"Label files of one name lie in several folders near {files[0].parent}. Keep them in "
+            "folders named as the images' are."
+        )
+    return pairs
+
+
+def _lines(path: Path) -> list[str]:
+    return [line.strip() for line in read_text(path).splitlines() if line.strip()]
+
+
+def _classes(folder: Path, settings: Path | None) -> dict[int, str]:
+    near = [folder.absolute(), *folder.absolute().parents[:2]]
+    candidates = (f / name for f in near for name in (*SETTINGS, CLASSES, "obj.names"))
+    file = settings or next(filter(Path.is_file, candidates), None)
+    if file is None:
+        return {}
+    names = (
+        read_settings(file).get("names", [])
+        if file.suffix.lower() in (".yaml", ".yml")
+        else _lines(file)
+    )
+    with explained(f"The names in {file} cannot be read", "List one name for each class."):
+        pairs = list(names.items() if isinstance(names, dict) else enumerate(names))
+        if isinstance(names, str) or any(isinstance(name, list | dict) for _, name in pairs):
+            raise TypeError("they are not a list of words")
+        return {int(number): str(name) for number, name in sorted(pairs)}

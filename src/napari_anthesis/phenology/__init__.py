@@ -1,0 +1,1 @@
+"""Flowering curves."""

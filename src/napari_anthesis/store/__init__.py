@@ -1,0 +1,1 @@
+"""Runs, and the survey file that keeps them."""

@@ -1,0 +1,94 @@
+"""The SQLite database behind a survey: its tables, its version and its connections."""
+
+from __future__ import annotations
+
+import sqlite3
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from napari_anthesis.errors import AnthesisError, explained
+
+SUFFIX = ".anthesis"
+FORMAT_VERSION = 1
+_APPLICATION_ID = int.from_bytes(b"Anth")
+
+_SCHEMA = f"""
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS runs (
+    key TEXT PRIMARY KEY, used INTEGER NOT NULL, tiles INTEGER NOT NULL, method TEXT NOT NULL,
+    threshold REAL NOT NULL, date TEXT, curves TEXT
+);
+CREATE TABLE IF NOT EXISTS images (
+    run TEXT NOT NULL, number INTEGER NOT NULL, name TEXT NOT NULL, path TEXT, frame INTEGER,
+    width INTEGER NOT NULL, height INTEGER NOT NULL, transform TEXT, crs TEXT, date TEXT,
+    flower_x INTEGER NOT NULL, flower_y INTEGER NOT NULL, region TEXT,
+    PRIMARY KEY (run, number)
+);
+CREATE TABLE IF NOT EXISTS tiles (
+    run TEXT NOT NULL, image INTEGER NOT NULL,
+    x0 INTEGER NOT NULL, y0 INTEGER NOT NULL, x1 INTEGER NOT NULL, y1 INTEGER NOT NULL,
+    pixels REAL NOT NULL, area_m2 REAL, candidates INTEGER NOT NULL, detections BLOB NOT NULL,
+    PRIMARY KEY (run, image, y0, x0)
+);
+PRAGMA application_id = {_APPLICATION_ID};
+PRAGMA user_version = {FORMAT_VERSION};
+COMMIT;
+"""
+
+
+class Database:
+    """A survey's file, or its memory where `path` is None. No file is held open."""
+
+    def __init__(self, path: Path | None, *, create: bool, content: bytes = b"") -> None:
+        self.path = path and path.absolute()
+        self._lock = threading.RLock()
+        self._memory = None if path else sqlite3.connect(":memory:", check_same_thread=False)
+        if self._memory and content:
+            self._memory.deserialize(content)
+        with self.transaction("rwc" if create else "rw") as db:
+            kind, version, pages = (
+                db.execute(f"PRAGMA {name}").fetchone()[0]
+                for name in ("application_id", "user_version", "page_count")
+            )
+            if create and not pages:
+                db.executescript(_SCHEMA)
+            elif kind != _APPLICATION_ID:
+                raise AnthesisError(
+                    f"{path} is not a survey file, and is left as it is. Choose another file."
+                )
+            elif version > FORMAT_VERSION:
+                raise AnthesisError(
+                    f"{path} was written by a newer napari-anthesis (format {version}). Upgrade "
+                    "to open it."
+                )
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return _restored, (self.path, self._memory.serialize() if self._memory else b"")
+
+    @contextmanager
+    def transaction(self, mode: str = "rw") -> Iterator[sqlite3.Connection]:
+        """Give a connection whose changes are all kept, or none."""
+        mend = (
+            "Check that it is a survey file, that its disk has room, and that you may write there."
+        )
+        with explained(f"The survey file {self.path} cannot be used", mend, (sqlite3.Error,)):
+            if self.path is None:
+                assert self._memory is not None
+                with self._lock, self._memory:
+                    yield self._memory
+            else:
+                # An empty authority keeps a Windows share's //server in the path.
+                address = self.path.as_uri().replace(
+                    "file://", "file:////", self.path.drive.startswith("\\\\")
+                )
+                with (
+                    closing(sqlite3.connect(f"{address}?mode={mode}", uri=True, timeout=30)) as db,
+                    db,
+                ):
+                    yield db
+
+
+def _restored(path: Path | None, content: bytes) -> Database:
+    return Database(path, create=False, content=content)

@@ -1,0 +1,261 @@
+"""The survey: runs, their images and their finished tiles."""
+
+from __future__ import annotations
+
+import datetime as dt
+import json
+import os
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_anthesis.boxes import Boxes
+from napari_anthesis.errors import AnthesisError
+from napari_anthesis.files import PathLike, check_writable, existing, own_folder
+from napari_anthesis.imagery.georeference import Georeference
+from napari_anthesis.imagery.mosaic import ImageInfo
+from napari_anthesis.imagery.raster import Window
+from napari_anthesis.store.database import SUFFIX, Database
+from napari_anthesis.store.run import Method, Reading, Run, Searched
+
+_BATCH = 200_000
+
+
+@dataclass(frozen=True)
+class Tile:
+    """A finished tile: its pixels in the image, the valid ground in it, and its boxes."""
+
+    image: int
+    window: Window
+    pixels: float
+    area_m2: float | None
+    boxes: Boxes
+
+
+def _layout(candidates: int) -> np.dtype[Any]:
+    return np.dtype(
+        [
+            ("ids", "<i8"),
+            ("corners", "<f8", 4),
+            ("scores", "<f4"),
+            ("candidates", "<u2", (candidates,)),
+            ("probabilities", "<f4", (candidates,)),
+        ]
+    )
+
+
+def _day(text: str | None) -> dt.date | None:
+    return dt.date.fromisoformat(text) if text else None
+
+
+class Survey:
+    """Runs in a survey file, or in memory. A run is known by a key made of all it depends on."""
+
+    def __init__(self, path: Path | None = None, *, create: bool = True) -> None:
+        self.database = Database(path, create=create)
+        self.path = self.database.path
+
+    def begin(self, run: Run, tiles: int) -> None:
+        """Record a run of so many tiles, unless it is there, and make it the current one."""
+        with self.database.transaction() as db:
+            db.execute(
+                "INSERT OR IGNORE INTO runs VALUES (?, 0, ?, ?, ?, NULL, NULL)",
+                (run.key, tiles, json.dumps(asdict(run.method)), run.threshold),
+            )
+            db.executemany(
+                "INSERT OR REPLACE INTO images VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                [
+                    (run.key, n, *self._image_row(i), *s.flower_px, s.region)
+                    for n, (i, s) in enumerate(zip(run.sources, run.searched, strict=True))
+                ],
+            )
+        self.keep_reading(run)
+
+    def keep_reading(self, run: Run) -> None:
+        """Save a run's threshold, date and curves, and make it the current run."""
+        reading = run.reading
+        curves = reading.curves and json.dumps(
+            {name: c.tolist() for name, c in reading.curves.items()}
+        )
+        with self.database.transaction() as db:
+            db.execute(
+                "UPDATE runs SET used = (SELECT max(used) + 1 FROM runs), threshold = ?, date = "
+                "?, curves = ? WHERE key = ?",
+                (reading.threshold, reading.date and reading.date.isoformat(), curves, run.key),
+            )
+
+    def add(self, key: str, tiles: Sequence[Tile]) -> None:
+        """Save finished tiles."""
+        rows = []
+        for tile in tiles:
+            width = tile.boxes.candidates.shape[1]
+            packed = np.empty(len(tile.boxes), _layout(width))
+            for column in packed.dtype.names or ():
+                packed[column] = getattr(tile.boxes, column)
+            rows.append(
+                (key, tile.image, *tile.window, tile.pixels, tile.area_m2, width, packed.tobytes())
+            )
+        self._add_rows(rows)
+
+    def copy(self, run: Run) -> None:
+        """Take in a finished run from another survey."""
+        with run.survey.database.transaction() as db:
+            rows = (
+                db.execute("SELECT * FROM tiles WHERE run = ?", (run.key,)).fetchall()
+                if run.survey.path != self.path
+                else []
+            )
+        self._add_rows(rows)
+        self.begin(run, len(rows))
+
+    def finished(self, key: str) -> set[tuple[int, int, int]]:
+        """Return the image, x and y of each tile that a run has saved."""
+        with self.database.transaction() as db:
+            return set(db.execute("SELECT image, x0, y0 FROM tiles WHERE run = ?", (key,)))
+
+    def begun(self, key: str) -> Run | None:
+        """Return a run as far as it has come, to resume it."""
+        with self.database.transaction() as db:
+            row = db.execute(
+                "SELECT method, threshold, date, curves FROM runs WHERE key = ?", (key,)
+            ).fetchone()
+            images = db.execute(
+                "SELECT * FROM images WHERE run = ? ORDER BY number", (key,)
+            ).fetchall()
+            ground = db.execute(
+                "SELECT image, sum(pixels), sum(area_m2) FROM tiles WHERE run = ? GROUP BY image",
+                (key,),
+            )
+            seen = {image: (pixels, area) for image, pixels, area in ground}
+        if row is None:
+            return None
+        method, threshold, date, curves = (
+            json.loads(row[0]),
+            row[1],
+            _day(row[2]),
+            json.loads(row[3] or "{}"),
+        )
+        return Run(
+            tuple(self._image(*i[2:10]) for i in images),
+            tuple(Searched(i[10:12], i[12], *seen.get(i[1], (0, None))) for i in images),
+            Method(**method | {"species": tuple(method["species"])}),
+            Reading(threshold, date, {name: np.array(c) for name, c in curves.items()} or None),
+            self,
+            key,
+        )
+
+    def run(self, key: str | None = None) -> Run:
+        """Return a run, by default the current one. One that is not finished is refused."""
+        with self.database.transaction() as db:
+            row = db.execute(
+                "SELECT key, tiles, (SELECT count(*) FROM tiles WHERE run = key) FROM runs "
+                "WHERE key = coalesce(?, key) ORDER BY used DESC",
+                (key,),
+            ).fetchone()
+        run = row and self.begun(row[0])
+        if not isinstance(run, Run):
+            raise AnthesisError(f"{self.path} does not hold the run. Detect again.")
+        if row[2] < row[1]:
+            raise AnthesisError(
+                f"The run in {self.path} stopped after {row[2]} of {row[1]} tiles, so it has no "
+                "count yet. "
+                "Detect again with the same settings, and it goes on from there."
+            )
+        return run
+
+    def found(self, key: str) -> Iterator[Boxes]:
+        """Yield a run's boxes of every score, in an order that the tiling does not change."""
+        with self.database.transaction() as db:
+            method = db.execute("SELECT method FROM runs WHERE key = ?", (key,)).fetchone()
+            bands = db.execute(
+                "SELECT DISTINCT image, y0 FROM tiles WHERE run = ? ORDER BY 1, 2", (key,)
+            ).fetchall()
+        if method is None:
+            raise AnthesisError(f"{self.path} no longer holds this run. Detect again.")
+        names = tuple(json.loads(method[0])["species"])
+        parts: list[Boxes] = []
+        for number, (image, top) in enumerate(bands, 1):
+            with self.database.transaction() as db:
+                query = (
+                    "SELECT candidates, detections FROM tiles WHERE run = ? "
+                    "AND image = ? AND y0 = ?"
+                )
+                tiles = db.execute(query, (key, image, top)).fetchall()
+            boxes = Boxes.join(
+                (_unpacked(width, blob, image, names) for width, blob in tiles), names
+            )
+            parts.append(boxes[np.argsort(boxes.ids)])
+            if sum(map(len, parts)) >= _BATCH or len(parts) >= 256 or number == len(bands):
+                yield Boxes.join(parts, names)
+                parts = []
+
+    def _add_rows(self, rows: Sequence[tuple[object, ...]]) -> None:
+        with self.database.transaction() as db:
+            db.executemany(
+                "INSERT OR REPLACE INTO tiles VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows
+            )
+
+    def _image_row(self, image: ImageInfo) -> tuple[object, ...]:
+        path, place = image.path, image.georeference
+        if path and self.path and path.anchor == self.path.anchor:
+            path = Path(os.path.relpath(path, self.path.parent))
+        return (
+            image.name,
+            path and path.as_posix(),
+            image.frame,
+            image.width,
+            image.height,
+            place and json.dumps(place.transform),
+            place and place.crs,
+            image.date and image.date.isoformat(),
+        )
+
+    def _image(self, *row: Any) -> ImageInfo:
+        name, path, frame, width, height, transform, crs, date = row
+        folder = self.path.parent if self.path else Path()
+        place = Georeference(tuple(json.loads(transform)), crs) if transform else None
+        return ImageInfo(
+            name,
+            width,
+            height,
+            path and Path(os.path.normpath(folder / path)),
+            frame,
+            place,
+            _day(date),
+        )
+
+
+def _unpacked(candidates: int, blob: bytes, image: int, names: tuple[str, ...]) -> Boxes:
+    rows = np.frombuffer(blob, _layout(candidates))
+    return Boxes.detected(
+        names, image, **{column: rows[column] for column in rows.dtype.names or ()}
+    )
+
+
+def open_run(path: PathLike) -> Run:
+    """Open the current run of a survey file, with the threshold and date last used."""
+    return Survey(existing(path), create=False).run()
+
+
+def survey_for(images: Sequence[ImageInfo]) -> Path:
+    """Return the survey file of some images: beside them, or in the user's data if it cannot be."""
+    paths = {image.path for image in images if image.path}
+    if not paths:
+        return own_folder("surveys", lasting=True) / f"layers{SUFFIX}"
+    common = Path(os.path.commonpath(paths))
+    beside = common.with_suffix(SUFFIX) if len(paths) == 1 else common / f"{common.name}{SUFFIX}"
+    elsewhere = (
+        own_folder("surveys", lasting=True)
+        / f"{beside.stem}-{zlib.crc32(bytes(beside)):08x}{SUFFIX}"
+    )
+    if elsewhere.exists():
+        return elsewhere
+    try:
+        check_writable(beside)
+    except AnthesisError:
+        return elsewhere
+    return beside
