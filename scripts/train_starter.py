@@ -1,0 +1,106 @@
+"""Train the starter model on drawn scenes and tomato flowers.
+
+    python scripts/train_starter.py TOMATO_TRAIN VALIDATION
+
+TOMATO_TRAIN is the YOLO folder of tomato flowers named in docs/starter-model.md.
+VALIDATION is a labelled set that only sets the threshold; no weight learns from it.
+"""
+
+import argparse
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+import napari_anthesis as na
+from napari_anthesis.boxes import COLOUR_GROUPS
+from napari_anthesis.cli.console import progress_bar
+from napari_anthesis.datasets.dataset import read_dataset
+from napari_anthesis.datasets.drawn.scene import varied_scene
+from napari_anthesis.evaluation.metrics import unbiased_threshold
+from napari_anthesis.imagery.flower_size import FlowerSize
+from napari_anthesis.imagery.mosaic import RGB
+from napari_anthesis.models.device import Device
+from napari_anthesis.models.fast import FLOWER_SIZE, FastNet
+from napari_anthesis.models.model import STARTER, Model
+from napari_anthesis.store.run import LOWEST_SCORE
+from napari_anthesis.training.crops import Crops, Sheet
+from napari_anthesis.training.loop import by_steps, fit
+from napari_anthesis.training.sheets import dataset_sheets
+
+NOTE = "The starter model labels conspicuous flowers by colour group. These are not species."
+CREDIT = (
+    "Tomato flowers by a Roboflow user, "
+    "universe.roboflow.com/dissertation-qmii2/flower-detection-cvybj, CC BY 4.0"
+)
+TOMATO_SHARE = 0.12
+
+
+def drawn_sheet(seed: int) -> Sheet:
+    """Draw one scene."""
+    scene = varied_scene(seed)
+    return Sheet(scene.pixels, scene.boxes.corners, scene.boxes.species, scene.unsure)
+
+
+def conspicuous(sheet: Sheet) -> Sheet:
+    """Keep the open, yellow tomato flowers. Green buds teach neither flower nor ground."""
+    red, green, blue = np.moveaxis(sheet.pixels.astype(float), 2, 0)
+    yellow = (red > 0.88 * green) & (blue < 0.75 * red) & (red > 150)
+    boxes = sheet.corners.clip(0).astype(int)
+    shares = np.array([yellow[y0 : y1 + 1, x0 : x1 + 1].mean() for x0, y0, x1, y1 in boxes])
+    sizes = (sheet.corners[:, 2:] - sheet.corners[:, :2]).max(1)
+    kept = (shares > 0.12) & (sizes > 8) & (sizes < 42)
+    species = np.full(kept.sum(), COLOUR_GROUPS.index("yellow"))
+    return Sheet(sheet.pixels, sheet.corners[kept], species, sheet.corners[~kept])
+
+
+def main() -> None:
+    """Draw, train, set the threshold and save."""
+    parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("tomato")
+    parser.add_argument("validation")
+    parser.add_argument("--output", default=STARTER)
+    parser.add_argument("--scenes", type=int, default=7000)
+    parser.add_argument("--steps", type=int, default=28000)
+    parser.add_argument("--seed", type=int, default=0)
+    given = parser.parse_args()
+
+    seeds = range(given.seed * given.scenes, (given.seed + 1) * given.scenes)
+    with ProcessPoolExecutor() as pool:
+        drawn = list(pool.map(drawn_sheet, seeds, chunksize=50))
+    torch.manual_seed(given.seed)
+    net = FastNet(len(RGB), len(COLOUR_GROUPS))
+    with (
+        progress_bar() as progress,
+        dataset_sheets(read_dataset(given.tomato), RGB, FlowerSize(FLOWER_SIZE), progress) as real,
+    ):
+        photos = list(map(conspicuous, real))
+        shares = [(1 - TOMATO_SHARE) / len(drawn)] * len(drawn)
+        shares += [TOMATO_SHARE / len(photos)] * len(photos)
+        crops = Crops(drawn + photos, given.seed, shares)
+        fit(net, crops, by_steps(given.steps), Device.choose(), progress, batch=16, rate=4e-3)
+
+    provenance = {
+        "software": f"napari-anthesis {na.__version__}",
+        "script": "scripts/train_starter.py",
+        "drawn_scenes": len(drawn),
+        "drawn_flowers": sum(len(sheet.corners) for sheet in drawn),
+        "photos": len(photos),
+        "photographed_flowers": sum(len(sheet.corners) for sheet in photos),
+        "credit": CREDIT,
+        "steps": given.steps,
+        "seed": given.seed,
+    }
+    model = Model(net, COLOUR_GROUPS, RGB, FLOWER_SIZE, LOWEST_SCORE, NOTE, provenance, "starter")
+    validation = read_dataset(given.validation)
+    found = na.detect(validation.mosaics, model, flower_size=FLOWER_SIZE).boxes
+    model = replace(
+        model, threshold=round(unbiased_threshold(found.scores, len(validation.boxes)), 2)
+    )
+    model.save(given.output)
+    print(provenance, na.evaluate(validation, model, centre=10), sep="\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,46 @@
+"""The `anthesis` command."""
+
+import logging
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Annotated
+
+import typer
+
+from napari_anthesis.cli import finding, learning
+from napari_anthesis.cli.console import note
+from napari_anthesis.errors import AnthesisError
+from napari_anthesis.version import __version__
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (finding.demo, finding.detect, finding.count, learning.train, learning.evaluate):
+    app.command()(command)
+
+
+@app.callback(invoke_without_command=True)
+def about(
+    version: Annotated[bool, typer.Option("--version", help="Print the version.")] = False,
+) -> None:
+    """Find and count flowers in drone mosaics and field photos."""
+    if version:
+        typer.echo(__version__)
+        raise typer.Exit
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    """Run a command. A user's mistake ends it with one message, and no traceback."""
+    # tifffile logs what it finds odd; what matters of that comes back as an error.
+    logging.getLogger("tifffile").setLevel(logging.CRITICAL)
+    with warnings.catch_warnings():
+        warnings.showwarning = lambda message, *_, **__: note(f"Note: {message}")
+        try:
+            app(arguments, prog_name="anthesis")
+        except (AnthesisError, OSError) as error:
+            note(f"Error: {error}")
+            sys.exit(1)

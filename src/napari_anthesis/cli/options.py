@@ -1,0 +1,34 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+Model = Annotated[
+    Path | None,
+    Option(
+        "--model",
+        "-m",
+        help="A model file. Default: the starter, which tells colours and not species.",
+    ),
+]
+FlowerSize = Annotated[
+    str | None,
+    Option(help="A flower's width, such as 20px or 3cm. Default: found from the images."),
+]
+Date = Annotated[
+    str | None,
+    Option(help="The capture date, such as 2024-06-14. Default: from the images' metadata."),
+]
+Phenology = Annotated[
+    Path | None, Option(help="Flowering curves, as a table or a folder of tables.")
+]
+Threshold = Annotated[
+    float | None, Option(help="The least score of an accepted box. Default: the model's own.")
+]
+Bands = Annotated[
+    str | None, Option(help="The images' bands in order, such as blue,green,red,nir.")
+]
+Device = Annotated[str, Option(help="auto, cpu, cuda or mps.")]
+Dataset = Annotated[Path, Argument(help="A COCO file, a YOLO data.yaml, or a folder with either.")]

@@ -1,0 +1,1 @@
+"""Drawn scenes, for the starter model, the demo and the tests."""

@@ -1,0 +1,156 @@
+"""Whole drawn scenes, with a box around each flower that can be seen."""
+
+from __future__ import annotations
+
+import io
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image, ImageEnhance, ImageFilter
+from scipy import ndimage
+
+from napari_anthesis.boxes import COLOUR_GROUPS, Array, Boxes
+from napari_anthesis.datasets.drawn import ground
+from napari_anthesis.datasets.drawn.canvas import OVERSAMPLING, Canvas
+from napari_anthesis.datasets.drawn.flowers import MEADOW_KINDS, Kind
+
+_MOST_FLOWERS = 255
+
+
+@dataclass(frozen=True)
+class Scene:
+    """Pixels, the flowers in them, and the corners of what is too hidden to judge."""
+
+    pixels: Array
+    boxes: Boxes
+    unsure: Array
+
+
+def varied_scene(seed: int, side: int = 256) -> Scene:
+    """Draw any ground, flowers, look-alikes and camera, for training.
+
+    Flowers are 7 to 40 px across. Some scenes hold far larger or far smaller
+    ones without a box, so that a model answers to one range of sizes only.
+    """
+    rng = np.random.default_rng(seed)
+    canvas = Canvas(side, rng)
+    plants = [ground.Plant(rng) for _ in range(rng.integers(1, 4))]
+    room = np.ones((side, side), bool)
+    ground.soil(canvas)
+    if rng.random() < 0.3:
+        room = ~ground.clearing(canvas)
+    if rng.random() < 0.25:
+        ground.stones(canvas, ~room if not room.all() else room)
+    _cover(canvas, plants, rng.choice([0.15, 0.5, 1], p=[0.12, 0.18, 0.7]), room)
+    for chance, clutter in (
+        (0.14, ground.sunflecks),
+        (0.25, ground.straw),
+        (0.15, ground.markers),
+        (0.15, ground.glints),
+    ):
+        if rng.random() < chance:
+            clutter(canvas)
+    if rng.random() < 0.1:
+        ground.stones(canvas, canvas.noise(30) > 0.8)
+    size, count = 15 * rng.lognormal(0, 0.3), int(60 ** rng.random() * 1.5)
+    odd = rng.random()
+    if odd < 0.07:
+        size, count = rng.uniform(60, 150), int(rng.integers(1, 6))
+    elif odd < 0.12:
+        size, count = rng.uniform(2, 3.5), int(rng.integers(20, 200))
+    elif odd < 0.2:
+        count = 0
+    kinds = [Kind.random(rng, size * rng.lognormal(0, 0.12)) for _ in range(rng.integers(1, 4))]
+    groups, sizes = _plant(canvas, kinds, count, room, crowding=rng.uniform(0, 0.6))
+    whole = np.bincount(np.asarray(canvas.owners).ravel(), minlength=count + 1)[1:]
+    plants[0].grow(canvas, 0.35 * rng.random() ** 2, 1.0, room)
+    corners, shown = _visible(canvas, count)
+    share = shown / np.maximum(whole + 1, 0.45 * sizes**2 * OVERSAMPLING**2)
+    sure = (share > 0.3) & (sizes > 6.5) & (sizes < 42) & (shown > 14 * OVERSAMPLING**2)
+    unsure = ~sure & (shown > 0) & (sizes > 4.5) & (sizes < 56)
+    boxes = Boxes.labelled(corners[sure], groups[sure], COLOUR_GROUPS)
+    return Scene(_photograph(canvas), boxes, corners[unsure])
+
+
+def meadow_scene(seed: int, side: int, count: int, size: float = 16) -> Scene:
+    """Draw a piece of one green meadow with `count` flowers in plain sight."""
+    canvas = Canvas(side, np.random.default_rng(seed))
+    site = np.random.default_rng(3)
+    room = np.ones((side, side), bool)
+    canvas.wash(np.full((side, side, 3), (38, 48, 22)))
+    _cover(canvas, [ground.Plant(site, green=True) for _ in range(3)], 1, room)
+    cells = int(side / size / 2)
+    for owner, cell in enumerate(canvas.rng.permutation(cells**2)[:count].tolist(), 1):
+        x, y = (np.array(divmod(cell, cells)) + canvas.rng.uniform(0.35, 0.65, 2)) * side / cells
+        MEADOW_KINDS[owner % 4].bloom(
+            canvas, complex(x, y), size * canvas.rng.uniform(0.85, 1.15), owner
+        )
+    corners, _ = _visible(canvas, count)
+    boxes = Boxes.labelled(corners, np.arange(1, count + 1) % 4, COLOUR_GROUPS)
+    return Scene(np.array(canvas.picture.reduce(OVERSAMPLING)), boxes, np.empty((0, 4)))
+
+
+def _cover(canvas: Canvas, plants: Sequence[ground.Plant], density: float, room: Array) -> None:
+    depth = canvas.rng.uniform(0.25, 0.7)
+    for light, cover in ((depth, 1.0), ((1 + depth) / 2, 0.7), (1.0, 0.55)):
+        for plant in plants:
+            patches = room & (canvas.noise(45) > canvas.rng.uniform(-2.5, -0.5))
+            plant.grow(canvas, density * cover / len(plants), light, patches)
+
+
+def _plant(
+    canvas: Canvas, kinds: Sequence[Kind], count: int, room: Array, crowding: float
+) -> tuple[Array, Array]:
+    """Paint flowers, some touching a neighbour; return their groups and sizes."""
+    rng = canvas.rng
+    spots = canvas.anywhere(8 * count + 8)
+    spots = spots[np.argsort(~ground.at(room, spots), kind="stable")]
+    centres, sizes, groups = np.zeros(count, complex), np.zeros(count), np.zeros(count, int)
+    free = iter(spots)
+    kind = kinds[0]
+    for i in range(min(count, _MOST_FLOWERS)):
+        beside = i > 0 and rng.random() < crowding
+        if not beside or rng.random() < 0.2:
+            kind = kinds[int(rng.integers(len(kinds)))]
+        size = kind.size * rng.lognormal(0, 0.17)
+        centre = next(free)
+        if beside:
+            gap = (size + sizes[i - 1]) / 2 * rng.uniform(0.6, 1.4)
+            centre = centres[i - 1] + gap * np.exp(2j * np.pi * rng.random())
+        if (np.abs(centres[:i] - centre) > 0.28 * (sizes[:i] + size)).all():
+            kind.bloom(canvas, centre, size, i + 1)
+            centres[i], sizes[i], groups[i] = centre, size, kind.group
+    return groups, sizes
+
+
+def _visible(canvas: Canvas, count: int) -> tuple[Array, Array]:
+    """Return the corners and the area of what shows of each flower."""
+    owners = np.asarray(canvas.owners)
+    corners = np.zeros((count, 4))
+    for i, found in enumerate(ndimage.find_objects(owners)):
+        if found is not None:
+            rows, columns = found
+            corners[i] = columns.start, rows.start, columns.stop, rows.stop
+    return corners / OVERSAMPLING, np.bincount(owners.ravel(), minlength=count + 1)[1:]
+
+
+def _photograph(canvas: Canvas) -> Array:
+    """Add uneven light, and a camera's blur, sharpening, noise and compression."""
+    r = canvas.rng.uniform
+    picture = canvas.picture.filter(ImageFilter.GaussianBlur(0.3 + 2.2 * r() ** 3))
+    pixels: Array = np.asarray(picture.reduce(OVERSAMPLING), np.float32)
+    light = (
+        1
+        + canvas.noise(70) * r(0, 0.13)
+        + canvas.noise(9) * r(0, 0.08)
+        + canvas.noise(2) * r(0, 0.07)
+    )
+    pixels = pixels * (light * r(0.95, 1.25))[..., None] + canvas.rng.normal(
+        0, 6 * r() ** 2, pixels.shape
+    )
+    picture = Image.fromarray(pixels.clip(0, 255).astype(np.uint8))
+    picture = ImageEnhance.Sharpness(picture).enhance(1 + 2 * r() ** 2)
+    packed = io.BytesIO()
+    picture.save(packed, "JPEG", quality=int(r(60, 98)), subsampling=int(r() < 0.7) * 2)
+    return np.array(Image.open(packed))

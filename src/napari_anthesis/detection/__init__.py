@@ -1,0 +1,1 @@
+"""Run a model over images of any size."""

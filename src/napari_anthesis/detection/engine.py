@@ -1,0 +1,110 @@
+"""Run tile jobs through a network, with decoding and computing side by side."""
+
+from __future__ import annotations
+
+import itertools
+import threading
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import nullcontext
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from napari_anthesis.boxes import Array
+from napari_anthesis.detection.tiles import TileJob
+from napari_anthesis.errors import AnthesisError
+from napari_anthesis.models.device import Device, is_out_of_memory
+from napari_anthesis.models.model import Model
+from napari_anthesis.models.peaks import find_peaks
+from napari_anthesis.store.run import LOWEST_SCORE
+from napari_anthesis.store.survey import Tile
+
+_CPU_TILE, _GPU_TILE = 1024, 2048
+_CPU_LANES, _GPU_LANES = 6, 16
+
+
+class Engine:
+    """A model that is ready on a device.
+
+    Each lane is a thread that decodes a batch of tiles and runs the network on
+    it. On a CPU the lanes divide the cores, which beats one network on all of
+    them. On a GPU they take turns, so the others decode while one computes.
+    """
+
+    def __init__(self, model: Model, device: Device, batch: int | None = None) -> None:
+        self.model, self.device = model, device
+        self._cores = torch.get_num_threads()
+        self.lanes = min(self._cores, _CPU_LANES if device.is_cpu else _GPU_LANES)
+        self.tile = _CPU_TILE if device.is_cpu else _GPU_TILE
+        self._batch = batch
+        self._turn = threading.Lock()
+        self._net = model.net.folded(device.place, device.dtype)
+
+    def run(self, jobs: Iterable[TileJob]) -> Generator[Tile, None, None]:
+        """Yield each job's tile, in order, with only a few in memory at a time."""
+        threads = max(1, self._cores // self.lanes) if self.device.is_cpu else 1
+        pool = ThreadPoolExecutor(self.lanes, "anthesis-lane", _use_threads, (threads,))
+        running: deque[Future[list[Tile]]] = deque()
+        try:
+            for batch in self._batches(jobs):
+                running.append(pool.submit(self.work, batch))
+                if len(running) > 3 * self.lanes:
+                    yield from running.popleft().result()
+            while running:
+                yield from running.popleft().result()
+        finally:
+            pool.shutdown(cancel_futures=True)
+            torch.set_num_threads(self._cores)
+
+    def work(self, batch: Sequence[TileJob]) -> list[Tile]:
+        """Do jobs whose cores have one shape."""
+        patches = [job.read() for job in batch]
+        staged = [self.device.stage(patch.pixels) for patch in patches if patch]
+        with nullcontext() if self.device.is_cpu else self._turn:
+            peaks = iter(self._peaks(staged) if staged else ())
+        return [
+            job.finish(patch, next(peaks) if patch else (), self.model.species)
+            for job, patch in zip(batch, patches, strict=True)
+        ]
+
+    def _batches(self, jobs: Iterable[TileJob]) -> Iterator[list[TileJob]]:
+        for (height, width), alike in itertools.groupby(jobs, lambda job: job.core.shape):
+            size = self._batch or (
+                1 if self.device.is_cpu else max(1, _GPU_TILE**2 // (height * width))
+            )
+            while batch := list(itertools.islice(alike, size)):
+                yield batch
+
+    def _peaks(self, staged: list[Tensor]) -> list[list[Array]]:
+        """Return each tile's peaks. A batch that does not fit on the device is halved."""
+        try:
+            with torch.inference_mode(), self.device.exact():
+                found = [
+                    t.cpu().numpy()
+                    for t in find_peaks(self._net, self.device.send(staged), LOWEST_SCORE)
+                ]
+        except RuntimeError as error:
+            if not is_out_of_memory(error):
+                raise
+            if len(staged) == 1:
+                raise AnthesisError(
+                    f"The device ({self.device}) ran out of memory. Close other programs that use "
+                    "it, "
+                    "choose a smaller tile such as 512, or choose the CPU."
+                ) from None
+        else:
+            cuts = np.searchsorted(found[0][:, 0], np.arange(1, len(staged)))
+            return [
+                list(tile)
+                for tile in zip(*(np.split(column, cuts) for column in found), strict=True)
+            ]
+        half = len(staged) // 2
+        return self._peaks(staged[:half]) + self._peaks(staged[half:])
+
+
+def _use_threads(count: int) -> None:
+    torch.get_num_threads()  # A thread's first call into torch would undo the setting.
+    torch.set_num_threads(count)

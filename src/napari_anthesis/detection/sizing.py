@@ -1,0 +1,150 @@
+"""Find how large the flowers are, by trying the model on samples at several scales."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from napari_anthesis.boxes import Array
+from napari_anthesis.detection.engine import Engine
+from napari_anthesis.detection.scaled import UNIT, Scaled
+from napari_anthesis.detection.tiles import TileJob
+from napari_anthesis.errors import warn
+from napari_anthesis.imagery.flower_size import LARGEST, SMALLEST, FlowerSize
+from napari_anthesis.imagery.mosaic import Mosaic
+from napari_anthesis.imagery.raster import Window
+from napari_anthesis.progress import Meter, Progress
+
+FOUND, GIVEN, ASSUMED = "found from samples", "given", "assumed"
+
+_SIZES = (8, 16, 32, 64, 128, 256)
+_LARGEST_IN_A_MOSAIC = 64
+_MOSAIC_PIXELS = 120_000_000
+_IMAGES = 6
+_CORE = 384
+_ROUNDS = (8, 24, 64)
+_ENOUGH = 25
+_TRIES_FOR_GROUND = 12
+
+
+@dataclass
+class _Trial:
+    """The samples at one scale, and what was found in them. Sizes are the first image's pixels."""
+
+    px: int
+    jobs: list[TileJob]
+    tiles: int = 0
+    ground: float = 0
+    sizes: Array = field(default_factory=lambda: np.empty(0))
+    scores: Array = field(default_factory=lambda: np.empty(0))
+
+    def sample(self, engine: Engine, tiles: int) -> None:
+        """Search until so many tiles with ground are done; fewer where each is costly to read."""
+        tiles = math.ceil(tiles * min(1, 2 * UNIT / self.px))
+        for _ in range(_TRIES_FOR_GROUND):
+            wanted = max(0, tiles - self.tiles)
+            jobs, self.jobs = self.jobs[:wanted], self.jobs[wanted:]
+            for job, tile in zip(jobs, list(engine.run(jobs)), strict=True):
+                unit = self.px / math.sqrt(math.prod(job.scaled.flower_px))
+                self.tiles += tile.pixels > 0
+                self.ground += tile.pixels * unit**2
+                self.sizes = np.append(self.sizes, tile.boxes.sizes * unit)
+                self.scores = np.append(self.scores, tile.boxes.scores)
+
+    def weights(self, threshold: float) -> Array:
+        """Weigh each box by how far its score clears the threshold."""
+        return np.asarray(((self.scores - threshold) / (1 - threshold)).clip(0) ** 2)
+
+    def evidence(self, threshold: float) -> float:
+        """Sure flowers of about this size, for their ground.
+
+        Counting them would favour specks at a fine scale, and their cover would
+        favour one bush at a coarse one. Their summed width lies between.
+        """
+        fitting = np.abs(np.log2(self.sizes / self.px)) < 0.75
+        return float(self.weights(threshold)[fitting].sum() * self.px / max(self.ground, 1))
+
+    def typical(self, threshold: float) -> float:
+        """Return the median size of the sure flowers."""
+        weights = np.sqrt(self.weights(threshold))
+        return (
+            float(np.quantile(self.sizes, 0.5, weights=weights, method="inverted_cdf"))
+            if weights.any()
+            else self.px
+        )
+
+
+def find_flower_size(
+    mosaics: Sequence[Mosaic], engine: Engine, progress: Progress
+) -> tuple[FlowerSize, str]:
+    """Return one flower size for all the images, and whether it was found or assumed.
+
+    It is in centimetres if they all have a CRS, so that their pixels may differ.
+    """
+    model = engine.model
+    sides = [
+        math.sqrt(m[0] * m[1]) * 100 for mosaic in mosaics if (m := mosaic.info.pixel_metres())
+    ]
+    on_ground = len(sides) == len(mosaics)
+    finest, coarsest = (min(sides) / sides[0], max(sides) / sides[0]) if on_ground else (1, 1)
+
+    def size(px: float) -> FlowerSize:
+        px = min(max(round(px), SMALLEST * coarsest), LARGEST * finest)
+        return FlowerSize(float(f"{px * sides[0]:.3g}"), "cm") if on_ground else FlowerSize(px)
+
+    def trial(px: int) -> _Trial:
+        picked = [
+            mosaics[i]
+            for i in np.unique(np.linspace(0, len(mosaics) - 1, _IMAGES).round().astype(int))
+        ]
+        return _Trial(
+            px,
+            _samples(
+                [Scaled(m, m.band_indices(model.bands), size(px).in_pixels(m.info)) for m in picked]
+            ),
+        )
+
+    meter = Meter(progress, "Finding the flower size", len(_ROUNDS) * len(_SIZES))
+    usual = round(model.flower_size)
+    huge = max(mosaic.bounds.area for mosaic in mosaics) > _MOSAIC_PIXELS
+    trials = [trial(px) for px in _SIZES if not huge or px <= _LARGEST_IN_A_MOSAIC]
+    threshold = min(model.threshold, 0.9)
+    for tiles in _ROUNDS:
+        for each in trials:
+            each.sample(engine, tiles)
+            meter.advance()
+        best = max(trials, key=lambda t: t.evidence(threshold))
+        if np.count_nonzero(best.weights(threshold)) >= _ENOUGH:
+            break
+    if not best.evidence(threshold):
+        warn(
+            f"No flowers showed in the samples, so their size is assumed to be {size(usual)}. If "
+            "there are flowers, give their size."
+        )
+        return size(usual), ASSUMED
+    # Boxes lean toward the size that the model knows, so measure again close to it.
+    closer = trial(round(best.typical(threshold)))
+    closer.sample(engine, tiles)
+    found = closer.typical(threshold)
+    return size(usual if abs(math.log(found / usual)) < math.log(1.2) else found), FOUND
+
+
+def _samples(images: Sequence[Scaled]) -> list[TileJob]:
+    """Return tiles in a fixed random order, taking the images in turn."""
+    rng = np.random.default_rng(0)
+    ranked = []
+    for scaled in images:
+        whole = scaled.covering(scaled.mosaic.bounds)
+        across, down = -(-whole.x1 // _CORE), -(-whole.y1 // _CORE)
+        places = rng.choice(
+            across * down, min(across * down, _ROUNDS[-1] * _TRIES_FOR_GROUND), replace=False
+        )
+        for rank, place in enumerate(places.tolist()):
+            y, x = (_CORE * n for n in divmod(place, across))
+            ranked.append(
+                (rank, TileJob(0, scaled, Window(x, y, x + _CORE, y + _CORE).within(whole)))
+            )
+    return [job for _, job in sorted(ranked, key=lambda pair: pair[0])]

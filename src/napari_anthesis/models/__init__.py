@@ -1,0 +1,1 @@
+"""Networks, devices and the model file."""

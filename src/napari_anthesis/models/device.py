@@ -1,0 +1,109 @@
+"""All that differs between a CPU, CUDA and Apple's MPS."""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import sys
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext, suppress
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from napari_anthesis.boxes import Array
+from napari_anthesis.errors import AnthesisError
+
+_PRECISIONS = ("auto", "full")
+
+
+@dataclass(frozen=True)
+class Device:
+    """Where a network runs, and in which precision."""
+
+    place: torch.device
+    dtype: torch.dtype
+
+    @classmethod
+    def choose(cls, name: str = "auto", precision: str = "auto") -> Device:
+        """Take the named device or the best one, in half precision where that is faster."""
+        present: dict[str, Callable[[], bool]] = {
+            "cuda": torch.cuda.is_available,
+            "mps": torch.backends.mps.is_available,
+            "cpu": lambda: True,
+        }
+        name = name.strip().lower()
+        if name == "auto":
+            name = next(kind for kind, there in present.items() if there())
+        if name not in present:
+            raise AnthesisError(f"There is no device '{name}'. Choose auto, cpu, cuda or mps.")
+        if not present[name]():
+            raise AnthesisError(
+                f"PyTorch finds no {name} device on this computer. Choose auto or cpu."
+            )
+        if precision not in _PRECISIONS:
+            raise AnthesisError(f"There is no precision '{precision}'. Choose auto or full.")
+        dtype = torch.float32
+        if precision == "auto" and name != "cpu":
+            dtype = torch.float16
+        elif precision == "auto" and torch.cpu.get_capabilities().get("avx512_bf16"):
+            dtype = torch.bfloat16
+        return cls(torch.device(name), dtype)
+
+    @property
+    def is_cpu(self) -> bool:
+        """Whether the network shares the processor with decoding."""
+        return self.place.type == "cpu"
+
+    def __str__(self) -> str:
+        names = {"cpu": "CPU", "mps": "Apple GPU"}
+        name = names.get(self.place.type) or torch.cuda.get_device_name(self.place)
+        return f"{name}, {str(self.dtype).removeprefix('torch.')}"
+
+    def stage(self, pixels: Array) -> Tensor:
+        """Make pixels ready to send; on CUDA, pin them while another tile computes."""
+        tensor = torch.from_numpy(np.require(pixels, requirements=["C", "W"]))
+        return tensor.pin_memory() if self.place.type == "cuda" else tensor
+
+    def send(self, staged: list[Tensor]) -> Tensor:
+        """Start copying staged tiles of one shape to the device, as one batch."""
+        there = [t.to(self.place, non_blocking=self.place.type == "cuda") for t in staged]
+        return torch.stack(there) if len(there) > 1 else there[0][None]
+
+    def exact(self) -> AbstractContextManager[None]:
+        """Keep cuDNN from running 32-bit convolutions with a 10-bit mantissa."""
+        if self.place.type != "cuda":
+            return nullcontext()
+        flags: AbstractContextManager[None] = torch.backends.cudnn.flags(
+            enabled=True, allow_tf32=False
+        )
+        return flags
+
+    def mixed(self) -> torch.autocast:
+        """Train in bfloat16, which needs no loss scaling, where the device has it."""
+        has_it = self.dtype == torch.bfloat16 or (
+            self.place.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+        )
+        return torch.autocast(self.place.type, torch.bfloat16, enabled=has_it)
+
+
+def is_out_of_memory(error: RuntimeError) -> bool:
+    """Whether a device ran out of memory. MPS has no error class for it."""
+    return isinstance(error, torch.OutOfMemoryError) or "out of memory" in str(error)
+
+
+def isolate_triton() -> None:
+    """Load triton so that it keeps to its own LLVM.
+
+    Making an optimiser imports triton. Once a viewer has loaded Mesa's LLVM,
+    triton would bind to that one and end the process with a segmentation fault.
+    """
+    spec = find_spec("triton") if sys.platform == "linux" else None
+    if spec is not None and spec.origin is not None:
+        for library in Path(spec.origin).parent.glob("_C/libtriton*.so"):
+            with suppress(OSError):
+                ctypes.CDLL(str(library), os.RTLD_NOW | os.RTLD_DEEPBIND)

@@ -1,0 +1,63 @@
+"""From a network's features to flowers, on the device that holds them."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from napari_anthesis.models.fast import HALO, STRIDE, FastNet, overlap
+
+MOST_CANDIDATES = 8
+_REACH = 3
+_SAME_FLOWER = 0.45
+
+
+class Peaks(NamedTuple):
+    """The flowers of a batch of tiles, in raster order."""
+
+    cells: Tensor
+    """(N, 3): the tile in the batch, and the row and column in that tile's core."""
+    corners: Tensor
+    """(N, 4), relative to the centre of the cell."""
+    scores: Tensor
+    candidates: Tensor
+    probabilities: Tensor
+
+
+def find_peaks(net: FastNet, pixels: Tensor, floor: float) -> Peaks:
+    """Find every flower centred in the cores of tiles that have a halo.
+
+    A cell is a flower when it beats its eight neighbours, and no better cell
+    within three describes the same box. Both rules look only at cells that the
+    halo makes exact, so the answer is that of the whole image.
+    """
+    margin = HALO // STRIDE - _REACH
+    features = net(pixels)[:, margin:-margin, margin:-margin].float()
+    heat = net.heat(features)[..., 0]
+    core = heat[:, _REACH:-_REACH, _REACH:-_REACH]
+    cells = (core >= torch.tensor(floor).logit().item()).nonzero()
+
+    def around(cells: Tensor, reach: int) -> tuple[tuple[Tensor, Tensor, Tensor], Tensor, Tensor]:
+        span = torch.arange(-reach, reach + 1, device=cells.device)
+        dy, dx = torch.cartesian_prod(span, span).T
+        at = (cells[:, :1], cells[:, 1:2] + _REACH + dy, cells[:, 2:] + _REACH + dx)
+        others = heat[at]
+        own = others[:, len(dx) // 2, None]
+        earlier = torch.arange(len(dx), device=cells.device) < len(dx) // 2
+        better = (others > own) | ((others == own) & earlier)
+        return at, better, torch.stack([dx, dy, dx, dy], 1) * STRIDE
+
+    cells = cells[~around(cells, 1)[1].any(1)]
+    at, better, shifts = around(cells, _REACH)
+    nearby = features[at]
+    boxes = net.corners(nearby) + shifts
+    middle = len(shifts) // 2
+    shared, union = overlap(boxes, boxes[:, middle, None])
+    kept = (~(better & (shared > _SAME_FLOWER * union)).any(1)).nonzero()[:, 0]
+    cells = cells[kept]
+    species = net.species(nearby[kept, middle]).softmax(1)
+    probabilities, candidates = species.topk(min(MOST_CANDIDATES, species.shape[1]))
+    scores = core[cells.unbind(1)].sigmoid()
+    return Peaks(cells, boxes[kept, middle], scores, candidates, probabilities)

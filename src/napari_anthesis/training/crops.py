@@ -1,0 +1,95 @@
+"""Random, jittered crops of labelled pixels."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from napari_anthesis.boxes import Array, turned
+from napari_anthesis.detection.scaled import resized
+
+SIDE = 128
+_ZOOM = 1.3
+_ON_A_FLOWER = 0.6
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """Labelled pixels at the model's scale. Nothing is learned inside `unsure` boxes."""
+
+    pixels: Array
+    corners: Array
+    species: Array
+    unsure: Array
+
+
+class Crops:
+    """An endless, seeded source of batches."""
+
+    def __init__(
+        self, sheets: Sequence[Sheet], seed: int, weights: Sequence[float] | None = None
+    ) -> None:
+        self._sheets = sheets
+        self._rng = np.random.default_rng(seed)
+        self._shares = np.cumsum(weights or [s.pixels[..., 0].size for s in sheets], dtype=float)
+        self._shares /= self._shares[-1]
+
+    def batch(self, size: int) -> tuple[Tensor, list[Sheet]]:
+        """Return (size, SIDE, SIDE, bands) levels from 0 to 255, and each crop's labels."""
+        chosen = np.searchsorted(self._shares, self._rng.random(size))
+        crops = [self._turned(self._cut(self._sheets[i])) for i in chosen]
+        return self._lit(torch.from_numpy(np.stack([c.pixels for c in crops]))), crops
+
+    def _cut(self, sheet: Sheet) -> Sheet:
+        rng = self._rng
+        height, width, bands = sheet.pixels.shape
+        side = round(SIDE * _ZOOM ** rng.uniform(-1, 1))
+        slack = np.array([width, height]) - side
+        origin = rng.uniform(np.minimum(slack, 0) - 12, np.maximum(slack, 0) + 12)
+        if len(sheet.corners) and rng.random() < _ON_A_FLOWER:
+            origin = sheet.corners[rng.integers(len(sheet.corners)), :2] - rng.uniform(
+                0, side - 16, 2
+            )
+            origin = origin.clip(np.minimum(slack, 0) - 12, np.maximum(slack, 0) + 12)
+        x, y = origin.astype(int).tolist()
+        window = np.zeros((side, side, bands), np.uint8)
+        part = sheet.pixels[max(y, 0) : max(y + side, 0), max(x, 0) : max(x + side, 0)]
+        top, left = max(-y, 0), max(-x, 0)
+        window[top : top + part.shape[0], left : left + part.shape[1]] = part
+        corners, unsure = (
+            (c - (x, y, x, y)) * (SIDE / side) for c in (sheet.corners, sheet.unsure)
+        )
+        centres = (corners[:, :2] + corners[:, 2:]) / 2
+        inside = ((centres >= 0) & (centres < SIDE)).all(1)
+        unsure = np.concatenate([unsure, corners[~inside]])
+        unsure = unsure[((unsure[:, 2:] > 0) & (unsure[:, :2] < SIDE)).all(1)]
+        return Sheet(resized(window, SIDE, SIDE), corners[inside], sheet.species[inside], unsure)
+
+    def _turned(self, crop: Sheet) -> Sheet:
+        pixels, boxes = crop.pixels, [crop.corners, crop.unsure]
+        for _ in range(self._rng.integers(4)):
+            pixels = np.rot90(pixels)
+            boxes = [turned(b, SIDE) for b in boxes]
+        if self._rng.random() < 0.5:
+            pixels = pixels.swapaxes(0, 1)
+            boxes = [b[:, [1, 0, 3, 2]] for b in boxes]
+        return Sheet(pixels, boxes[0], crop.species, boxes[1])
+
+    def _lit(self, pixels: Tensor) -> Tensor:
+        """Jitter brightness, white balance, saturation and contrast in one product."""
+        n, _, _, bands = pixels.shape
+        r = self._rng.uniform
+        gain = np.exp(r(-0.3, 0.2, (n, 1, 1)) + r(-0.05, 0.05, (n, 1, bands)))
+        saturation, contrast = r(0.8, 1.2, (2, n, 1, 1))
+        mix = (saturation * np.eye(bands) + (1 - saturation) / bands) * gain * contrast
+        lift = torch.from_numpy((1 - contrast) * 90).float()
+        flat = pixels.reshape(n, -1, bands).float()
+        return (
+            torch.baddbmm(lift, flat, torch.from_numpy(mix).float())
+            .clamp_(0, 255)
+            .view(pixels.shape)
+        )

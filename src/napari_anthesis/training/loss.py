@@ -1,0 +1,69 @@
+"""What the `fast` detector is asked to predict, and the price of missing it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from napari_anthesis.boxes import Array
+from napari_anthesis.models.fast import STRIDE, FastNet, overlap
+from napari_anthesis.training.crops import SIDE, Sheet
+
+_CELLS = SIDE // STRIDE
+_CENTRES = (np.arange(_CELLS) + 0.5) * STRIDE
+
+
+def _targets(crop: Sheet) -> tuple[Array, Array, Array]:
+    """Return for each cell its wanted heat, its flower, and whether it is judged."""
+    judged = np.ones((_CELLS, _CELLS), bool)
+    for x0, y0, x1, y1 in (crop.unsure / STRIDE).clip(0, _CELLS).tolist():
+        judged[int(y0) : int(y1) + 1, int(x0) : int(x1) + 1] = False
+    if not len(crop.corners):
+        return np.zeros(judged.shape), np.zeros(judged.shape, int), judged
+    centres = (crop.corners[:, :2] + crop.corners[:, 2:]) / 2
+    spread = np.maximum((crop.corners[:, 2:] - crop.corners[:, :2]) / 5, 2.2)
+    bumps = np.exp(-0.5 * ((_CENTRES - centres[..., None]) / spread[..., None]) ** 2)
+    bumps /= bumps.max(2, keepdims=True)
+    each = bumps[:, 1, :, None] * bumps[:, 0, None, :]
+    heat = each.max(0)
+    return heat, each.argmax(0), judged | (heat == 1)
+
+
+def detection_loss(net: FastNet, features: Tensor, crops: Sequence[Sheet]) -> Tensor:
+    """Gaussian focal loss on centres; GIoU and cross-entropy on the cells near them."""
+
+    def tensor(values: Array) -> Tensor:
+        return torch.from_numpy(values.astype(np.float32)).to(features.device)
+
+    heat, flower, judged = (np.stack(t) for t in zip(*map(_targets, crops), strict=True))
+    logits = net.heat(features)[..., 0]
+    chance = logits.sigmoid()
+    hit = tensor(heat == 1) * (1 - chance) ** 2 * functional.logsigmoid(logits)
+    clear = tensor((1 - heat) ** 4 * judged) * chance**2 * functional.logsigmoid(-logits)
+    flowers = max(int((heat == 1).sum()), len(crops))
+    loss = -(hit + clear).sum() / flowers
+
+    crop, row, column = near = np.nonzero(heat > 0.3)
+    first = np.cumsum([0, *(len(c.corners) for c in crops)])
+    which = first[crop] + flower[near]
+    weight = heat[near] ** 2
+    weight = tensor(weight / np.bincount(which, weight)[which]) / flowers
+    cell = np.tile(np.stack([_CENTRES[column], _CENTRES[row]], 1), 2)
+    wanted = tensor(np.concatenate([c.corners for c in crops])[which] - cell)
+    species = tensor(np.concatenate([c.species for c in crops])[which]).long()
+    chosen = features[tuple(torch.from_numpy(axis) for axis in near)]
+    boxes = net.corners(chosen)
+    shared, union = overlap(boxes, wanted)
+    hull = (
+        torch.maximum(boxes[:, 2:], wanted[:, 2:]) - torch.minimum(boxes[:, :2], wanted[:, :2])
+    ).prod(1)
+    misplaced = 2 - shared / union - union / hull
+    misnamed = functional.cross_entropy(
+        net.species(chosen), species, reduction="none", label_smoothing=0.02
+    )
+    total: Tensor = loss + (weight * (2 * misplaced + 0.5 * misnamed)).sum()
+    return total

@@ -1,0 +1,69 @@
+import re
+
+import pandas as pd
+import pytest
+from helpers import lawn
+from PIL import Image
+
+
+def test_the_demo_counts_its_drawn_meadow(tmp_path, anthesis):
+    code, report, notes = anthesis("demo", "-o", tmp_path, "--no-window")
+    assert code == 0
+    assert "not a photograph" in notes
+    assert "not species" in report
+    counts = pd.read_csv(tmp_path / "drawn-meadow-counts.csv")
+    assert counts["count"].sum() == len(pd.read_csv(tmp_path / "drawn-meadow-boxes.csv"))
+    assert counts["count"].sum() == pytest.approx(
+        int(re.search(r"(\d+) flowers were drawn", report)[1]), rel=0.03
+    )
+    assert (tmp_path / "drawn-meadow-boxes.gpkg").exists()
+
+
+def test_detect_then_count_again(meadow, tmp_path, anthesis):
+    code, report, _ = anthesis(
+        "detect", meadow, "-o", tmp_path / "a.json", "--counts", tmp_path / "first.csv"
+    )
+    assert code == 0
+    assert re.search(r"Flower size .*found from samples", report)
+    anthesis("count", tmp_path / "a.anthesis", "-o", tmp_path / "second.csv")
+    anthesis("count", tmp_path / "a.json", "--image", meadow, "-o", tmp_path / "third.csv")
+    first, second, third = (
+        pd.read_csv(tmp_path / f"{n}.csv") for n in ("first", "second", "third")
+    )
+    assert first.equals(second)
+    assert first[["date", "species", "count", "area_m2"]].equals(
+        third[["date", "species", "count", "area_m2"]]
+    )
+    assert set(first.date) == {"2024-06-14"}
+
+
+@pytest.mark.parametrize(
+    ("command", "cause"),
+    [
+        ("detect gone.tif -o out.csv", "gone.tif does not exist"),
+        ("detect a.png -o out.gpkg", "not georeferenced"),
+        ("detect a.png -o a.png", "does not tell the format"),
+        ("detect a.png -o out.csv --counts out.csv", "named twice"),
+        ("detect a.png -o out.csv --counts out.xlsx", "ends with .csv"),
+        ("detect a.png -o out.csv --phenology mine.csv", "no header"),
+        ("detect a.png -o out.csv -m mine.csv", "not a model file"),
+        ("detect a.png -o out.csv --region mine.csv", "cannot be read"),
+        ("count mine.csv -o mine.csv --image a.png", "named twice"),
+        ("count a.png -o out.csv --image a.png", "not a box file"),
+        ("train . -o out.safetensors", "neither a COCO"),
+        ("train . -o out.pt", "End its name with .safetensors"),
+        ("train . -o out.safetensors --architecture huge", "no architecture"),
+        ("evaluate . -m m --predictions p", "not both"),
+    ],
+)
+def test_a_mistake_gets_one_message_and_harms_nothing(
+    tmp_path, monkeypatch, anthesis, command, cause
+):
+    monkeypatch.chdir(tmp_path)
+    Image.fromarray(lawn(32, 32)).save("a.png")
+    (tmp_path / "mine.csv").write_text("my,notes\n")
+    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
+    code, report, message = anthesis(*command.split())
+    assert (code, report, message.count("\n")) == (1, "", 1)
+    assert cause in message
+    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
