@@ -1,3 +1,4 @@
+import os
 import warnings
 
 import pytest
@@ -6,6 +7,8 @@ import napari_anthesis as na
 from napari_anthesis.cli.main import main
 from napari_anthesis.datasets.drawn.meadow import write_meadow
 from napari_anthesis.datasets.drawn.scene import meadow_scene
+
+os.environ["NAPARI_CONFIG"] = ""  # Neither read nor write the developer's settings.
 
 
 @pytest.fixture(autouse=True)
@@ -62,9 +65,12 @@ def anthesis(capsys):
 
 
 @pytest.fixture
-def viewer(make_napari_viewer, qtbot):
-    """A real window, with this plugin registered."""
-    window = make_napari_viewer(show=True, block_plugin_discovery=False)
+def viewer(qtbot):
+    """A real window, as users open it."""
+    import napari
+
+    window = napari.Viewer()
     window.window.resize(1400, 900)
     qtbot.wait(50)
-    return window
+    yield window
+    window.close()

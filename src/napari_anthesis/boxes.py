@@ -35,7 +35,7 @@ def index_species(
     spellings = list(spellings)
     index = {}
     for spelling in dict.fromkeys([*known, *spellings]):
-        name = spelling.strip() or UNNAMED
+        name = re.sub(r"[\s\x00-\x1f]+", " ", spelling).strip() or UNNAMED
         index[spelling] = by_key.setdefault(species_key(name), len(names))
         if index[spelling] == len(names):
             names.append(name)

@@ -94,6 +94,8 @@ class Table:
             lines = itertools.islice(io.StringIO(text, newline=None), start, None)
             reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
             rows = {n: row for n, row in enumerate(reader, start + 1) if "".join(row).strip()}
+        if rows and _plain(rows[last := max(rows)][0]) in ("total", "totals", "sum"):
+            del rows[last]
         if twice := [name for name in columns if header.count(name) > 1]:
             raise AnthesisError(f"{path} has two columns for '{twice[0]}'. Remove or rename one.")
         for number, row in rows.items():
@@ -129,7 +131,9 @@ class Table:
         odd = ~np.isfinite(values)
         if odd.any():
             commas = cells[cells.str.contains(",", regex=False)]
-            if len(commas) and commas.str.fullmatch(r"-?[1-9]\d{0,2},\d{3}").all():
+            if len(commas) and (
+                cells.str.contains(".", regex=False).any() or not self._decimal_commas()
+            ):
                 self.refuse(
                     commas.index[0],
                     f"the comma in '{commas.iloc[0]}' may mark thousands or decimals",
@@ -145,6 +149,13 @@ class Table:
                     "Correct it, or remove the row.",
                 )
         return np.asarray(values)
+
+    def _decimal_commas(self) -> bool:
+        """Whether some number has a comma that cannot be marking thousands."""
+        telling = r"(?!-?[1-9]\d{0,2},\d{3}$)-?\d*,\d+([eE][-+]?\d+)?"
+        return any(
+            cells.astype(object).str.fullmatch(telling).any() for _, cells in self.cells.items()
+        )
 
     def refuse(self, line: int, cause: str, mend: str) -> None:
         """Stop with a message about one line."""

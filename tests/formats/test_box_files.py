@@ -184,10 +184,11 @@ HEADER = "image,xmin,ymin,xmax,ymax,species\n"
         (HEADER + "é.jpg,1.5,2,30,40,Bellis perennis\né.jpg,5,6,7,8,bellis_perennis \n").encode(
             "utf-16"
         ),
-        "Site 1; June\r\n\r\nImage;XMin;YMin;XMax;YMax;Label\r\né.jpg;1,5;2;30;40;Bellis perennis\r\n;;;;;\r\né.jpg;5;6;7;8;BELLIS  perennis\r\n".encode(
-            "cp1252"
-        ),
-        "species\tx_min\ty_min\tx_max\ty_max\timage_path\nBellis perennis\t1.5\t2\t30\t40\té.jpg\nBellis perennis\t5\t6\t7\t8\té.jpg".encode(
+        "Site 1; June\r\n\r\nImage;XMin;YMin;XMax;YMax;Label\r\n"
+        "é.jpg;1,5;2;30;40;Bellis perennis\r\n;;;;;\r\n"
+        "é.jpg;5;6;7;8;BELLIS\xa0perennis\r\nTotal;6,5;8;37;48;\r\n".encode("cp1252"),
+        "species\tx_min\ty_min\tx_max\ty_max\timage_path\n"
+        "Bellis perennis\t1.5\t2\t30\t40\té.jpg\nBellis perennis\t5\t6\t7\t8\té.jpg".encode(
             "utf-8-sig"
         ),
     ],
@@ -207,6 +208,7 @@ def test_tables_as_people_save_them(tmp_path, content):
         ("a.csv", HEADER + "a,1,2,3,4,x\n\na,1,two,3,4,x", "line 4: ymin is 'two'"),
         ("a.csv", HEADER + "a,1,5,2,5,3,5,4,5,x", "line 2: there are more cells"),
         ("a.csv", HEADER + 'a,"1,234",2,3,4,x', "thousands or decimals"),
+        ("a.csv", "image;xmin;ymin;xmax;ymax\na;1,5;2;3;4\na;1.234;2;3;4", "thousands or decimals"),
         ("a.csv", HEADER + 'a,1,2,3,4,"x\na,1,2,3,4,x\n', "cannot be read as a table"),
         ("a.json", "{", "not valid COCO"),
         ("a.json", "[" * 100_000, "not valid COCO"),

@@ -1,5 +1,6 @@
 """The `anthesis` command."""
 
+import io
 import logging
 import sys
 import warnings
@@ -37,6 +38,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. A user's mistake ends it with one message, and no traceback."""
     # tifffile logs what it finds odd; what matters of that comes back as an error.
     logging.getLogger("tifffile").setLevel(logging.CRITICAL)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, *_, **__: note(f"Note: {message}")
         try:

@@ -1,0 +1,1 @@
+"""napari's side: reader, writers, samples and layers. No Qt."""

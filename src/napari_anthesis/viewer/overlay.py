@@ -1,0 +1,242 @@
+"""The layers that show flowers over an image: boxes when near, then dots, then density."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from napari.layers import Image, Points, Shapes
+from napari.utils import Colormap
+from psygnal import Signal
+
+from napari_anthesis.boxes import Array
+from napari_anthesis.imagery.raster import Window
+from napari_anthesis.viewer import drawing
+from napari_anthesis.viewer.flowers import Flowers
+from napari_anthesis.viewer.image_layers import current_frame, plane_to_world, world_to_pixels
+
+if TYPE_CHECKING:
+    from napari import Viewer
+
+KEY = "anthesis_flowers"
+
+BOXES, DOTS, DENSITY = "boxes", "dots", "density"
+_MOST = {BOXES: 1000, DOTS: 20_000}
+_IN_SIGHT = 0.75
+"""The share of a layer's room that may be in sight. The rest is a margin to pan into."""
+
+_HEAT = Colormap(
+    [(0.3, 0, 0.5, 0), (0.5, 0.1, 0.6, 0.6), (1, 0.35, 0.2, 0.8), (1, 1, 0.7, 0.95)],
+    name="flower density",
+    controls=[0, 0.1, 0.55, 1],
+)
+_MOVES = ("scale", "translate", "rotate", "shear", "affine")
+
+
+def visible_window(viewer: Viewer, layer: Image) -> Window:
+    """Return the pixels of an image layer that the canvas spans, which may reach outside it."""
+    height, width = layer.level_shapes[0][layer.ndim - 2 : layer.ndim].tolist()
+    shown, plane = list(viewer.dims.displayed), [viewer.dims.ndim - 2, viewer.dims.ndim - 1]
+    if sorted(shown) != plane:
+        return Window(0, 0, width, height)
+    camera = viewer.scene.camera
+    half = np.array(viewer.canvas.size) / camera.zoom / 2
+    corners = np.array(camera.center[-2:]) + half * [(-1, -1), (-1, 1), (1, 1), (1, -1)]
+    pixels = world_to_pixels(layer, corners if shown == plane else corners[:, ::-1])
+    return Window(
+        *np.floor(pixels.min(0)).astype(int).tolist(), *np.ceil(pixels.max(0)).astype(int).tolist()
+    )
+
+
+class Overlay:
+    """Keeps three layers in step with the flowers, the camera and the sliders.
+
+    `images` gives, for each frame of the image layer that was searched, its
+    number in the run.
+    """
+
+    redrawn = Signal()
+
+    def __init__(
+        self, viewer: Viewer, image: Image, flowers: Flowers, images: Mapping[int, int]
+    ) -> None:
+        self.viewer, self.image, self.flowers, self._images = viewer, image, flowers, images
+        self.mode = BOXES
+        self._held = Window(0, 0, 0, 0)
+        self._sight = Window(0, 0, 0, 0)
+        self._rows = self._x = self._y = np.empty(0, int)
+        common = {"units": image.units[-2:]}
+        self.density = Image(
+            np.zeros((1, 1), np.float32),
+            name="flower density",
+            colormap=_HEAT,
+            contrast_limits=(0, 1),
+            **common,
+        )
+        self.dots = Points(
+            ndim=2, name="flower dots", border_width=0, canvas_size_limits=(4, 12), **common
+        )
+        self.boxes = Shapes(ndim=2, name="flowers", opacity=1, **common)
+        self._signals: list[tuple[Any, Callable[[], None]]] = []
+        self.show(flowers, images)
+
+    @property
+    def layers(self) -> tuple[Image, Points, Shapes]:
+        """The three layers, from the bottom up."""
+        return self.density, self.dots, self.boxes
+
+    @property
+    def number(self) -> int | None:
+        """The run's number for the frame that is shown, if it was searched."""
+        frame = current_frame(self.image, self.viewer.dims.point)
+        return None if frame is None else self._images.get(frame)
+
+    def show(self, flowers: Flowers, images: Mapping[int, int]) -> None:
+        """Show these flowers from now on.
+
+        The layers are used again, since removing one that was just drawn can crash napari.
+        """
+        self._disconnect()
+        if self in self.flowers.views:
+            self.flowers.views.remove(self)
+        self.flowers, self._images = flowers, images
+        flowers.views.append(self)
+        self._place()
+        for layer in self.layers:
+            layer.metadata[KEY] = flowers
+            if layer not in self.viewer.layers:
+                self.viewer.layers.append(layer)
+        self._lock()
+        camera = self.viewer.scene.camera
+        self._signals = [
+            (camera.events.zoom, self._moved),
+            (camera.events.center, self._moved),
+            (self.viewer.canvas.events.size, self._moved),
+            (self.viewer.dims.events.point, self._stepped),
+            (self.viewer.layers.events.removed, self._removed),
+            (flowers.changed, self.refresh),
+            *((getattr(self.image.events, move), self._place) for move in _MOVES),
+            *((layer.events.editable, self._lock) for layer in (self.boxes, self.dots)),
+        ]
+        for signal, slot in self._signals:
+            signal.connect(slot)
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Show the flowers as they are now."""
+        self._number = self.number
+        self._rows = self.flowers.accepted(self._number)
+        corners = self.flowers.found.corners
+        self._x, self._y = (
+            ((corners[:, a] + corners[:, a + 2]) / 2).astype(np.float32)[self._rows] for a in (0, 1)
+        )
+        self._draw(visible_window(self.viewer, self.image))
+        self.redrawn.emit()
+
+    def _inside(self, window: Window) -> Array:
+        x, y = self._x, self._y
+        return np.asarray((x >= window.x0) & (x <= window.x1) & (y >= window.y0) & (y <= window.y1))
+
+    def _mode_for(self, sight: Window) -> str:
+        seen, total = np.count_nonzero(self._inside(sight)), len(self._rows)
+        return next(
+            (m for m, most in _MOST.items() if seen <= _IN_SIGHT * most or total <= most), DENSITY
+        )
+
+    def _moved(self) -> None:
+        sight = visible_window(self.viewer, self.image)
+        seen = sight.within(self._bounds)
+        zoomed = not 0.6 < max(sight.shape) / max(*self._sight.shape, 1) < 1.7
+        if (
+            (seen.area and seen.within(self._held) != seen)
+            or self._mode_for(sight) != self.mode
+            or (zoomed and self.mode == DENSITY)
+        ):
+            self._draw(sight)
+
+    def _stepped(self) -> None:
+        if self.number != self._number:
+            self.refresh()
+
+    def _removed(self) -> None:
+        # Clearing the list removes layers one by one, so the others must stay where they are.
+        if self.image not in self.viewer.layers or not any(
+            x in self.viewer.layers for x in self.layers
+        ):
+            self._disconnect()
+
+    def _disconnect(self) -> None:
+        for signal, slot in self._signals:
+            signal.disconnect(slot)
+        self._signals = []
+
+    def _lock(self) -> None:
+        self.boxes.editable = self.dots.editable = False
+
+    def _place(self) -> None:
+        for layer in self.layers:
+            layer.affine = plane_to_world(self.image)
+
+    @property
+    def _bounds(self) -> Window:
+        info = self.flowers.plan.images[self._number or 0]
+        return Window(0, 0, info.width, info.height)
+
+    def _draw(self, sight: Window) -> None:
+        self.mode, self._sight = self._mode_for(sight), sight
+        most = _MOST.get(self.mode, np.inf)
+        held, inside = self._bounds, np.ones(len(self._rows), bool)
+        if len(self._rows) > most or self.mode == DENSITY:
+            for margin in (0.5, 0.25, 0.12, 0.06, 0.03, 0):
+                held = sight.grown(int(margin * max(sight.shape))).within(self._bounds)
+                inside = self._inside(held)
+                if np.count_nonzero(inside) <= most:
+                    break
+        self._held = held
+        nothing = self._rows[:0]
+        self._draw_boxes(self._rows[inside] if self.mode == BOXES else nothing)
+        self._draw_dots(self._rows[inside] if self.mode == DOTS else nothing)
+        self._draw_density(inside if self.mode == DENSITY else None)
+
+    def _draw_boxes(self, rows: Array) -> None:
+        boxes, layer = self.flowers.found[rows], self.boxes
+        if layer.nshapes:
+            layer.selected_data = set()
+            layer.data = []
+        if len(boxes):
+            colours = drawing.species_colours(boxes.names)[boxes.species]
+            width = float(np.median(boxes.sizes)) / 10
+            layer.add_rectangles(
+                drawing.rectangles(boxes.corners),
+                edge_color=colours,
+                face_color="transparent",
+                edge_width=width,
+            )
+            layer.features = drawing.features(boxes)
+        part = "in sight only" if self.mode == BOXES else "zoom in for boxes"
+        everything = len(rows) == len(self._rows) and len(self.flowers.plan.images) == 1
+        state = "preview" if self.flowers.preview else "" if self.flowers.whole else "unfinished"
+        remarks = ", ".join(filter(None, (state, "" if everything else part)))
+        layer.name = f"flowers ({remarks})" if remarks else "flowers"
+
+    def _draw_dots(self, rows: Array) -> None:
+        boxes, layer = self.flowers.found[rows], self.dots
+        if len(layer.data):
+            layer.data = np.empty((0, 2))
+        if len(boxes):
+            layer.data = boxes.centres[:, ::-1] - 0.5
+            layer.size = float(np.median(boxes.sizes))
+            layer.face_color = drawing.species_colours(boxes.names)[boxes.species]
+
+    def _draw_density(self, inside: Array | None) -> None:
+        layer, held = self.density, self._held
+        if inside is None and layer.data.size == 1:
+            return
+        counts, side, corner = np.zeros((1, 1), np.float32), 1.0, np.zeros(2)
+        if inside is not None:
+            counts, side = drawing.density(self._x[inside], self._y[inside], held)
+            corner = np.array([held.y0, held.x0])
+            layer.contrast_limits = (0, max(1.0, float(np.quantile(counts[counts > 0], 0.99))))
+        layer.data = counts
+        layer.scale, layer.translate = (side, side), corner + side / 2 - 0.5

@@ -1,0 +1,48 @@
+"""napari's reader for mosaics, photos, folders and survey files."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+from napari_anthesis.errors import AnthesisError
+from napari_anthesis.files import files_in
+from napari_anthesis.imagery.opening import IMAGE_SUFFIXES, open_images
+from napari_anthesis.store.database import SUFFIX
+
+Paths = str | Sequence[str]
+
+
+def get_reader(path: Paths) -> Callable[[Paths], list[Any]] | None:
+    """Return the function that reads these paths, if they are ours."""
+    places = [Path(p) for p in ([path] if isinstance(path, str | Path) else path)]
+    if len(places) == 1 and places[0].suffix.lower() == SUFFIX:
+        return _read_survey
+    ours = (
+        files_in(p, IMAGE_SUFFIXES) if p.is_dir() else p.suffix.lower() in IMAGE_SUFFIXES
+        for p in places
+    )
+    return _read_images if all(ours) else None
+
+
+def _read_images(path: Paths) -> list[Any]:
+    from napari_anthesis.viewer.image_layers import layer_data
+
+    return layer_data(open_images(path))
+
+
+def _read_survey(path: Paths) -> list[Any]:
+    """Show a survey in the current viewer, whose camera its layers have to follow."""
+    import napari
+
+    from napari_anthesis.store.survey import open_run
+    from napari_anthesis.viewer.show import show
+
+    viewer = napari.current_viewer()
+    if viewer is None:
+        raise AnthesisError(
+            f"{path} can only be shown in a viewer. In a script, use napari_anthesis.open_run."
+        )
+    show(viewer, flowers=open_run(path if isinstance(path, str | Path) else path[0]))
+    return [(None,)]

@@ -1,0 +1,93 @@
+"""Put images and their flowers in a viewer."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from napari.layers import Image
+
+from napari_anthesis.errors import AnthesisError
+from napari_anthesis.imagery.mosaic import ImageInfo, Mosaic
+from napari_anthesis.imagery.opening import layer_mosaics, open_images
+from napari_anthesis.store.run import Run
+from napari_anthesis.viewer.flowers import Flowers
+from napari_anthesis.viewer.image_layers import layer_data, shows
+from napari_anthesis.viewer.overlay import KEY, Overlay
+
+if TYPE_CHECKING:
+    from napari import Viewer
+
+
+def show(viewer: Viewer, images: Any = None, flowers: Run | None = None) -> None:
+    """Show images lazily, with the flowers of a run over them.
+
+    Parameters
+    ----------
+    viewer : napari.Viewer
+    images : path, folder, Mosaic, array, image layer, or a list, optional
+        By default the files that the run searched.
+    flowers : Run, optional
+    """
+    if images is None and flowers is not None:
+        if pathless := [i.name for i in flowers.images if i.path is None]:
+            raise AnthesisError(
+                f"The run was made on the array '{pathless[0]}', which is in no file. Give it to "
+                "show."
+            )
+        images = list(dict.fromkeys(image.path for image in flowers.images))
+    layers = [images] if isinstance(images, Image) else open_layers(viewer, open_images(images))
+    if flowers is not None:
+        overlay(viewer, layers, Flowers.of(flowers))
+
+
+def open_layers(viewer: Viewer, mosaics: Sequence[Mosaic]) -> list[Image]:
+    """Return the layers that show mosaics, adding them unless they are there."""
+    present = [
+        layer for layer in viewer.layers if isinstance(layer, Image) and shows(layer, mosaics)
+    ]
+    return present[-1:] or [
+        viewer.add_image(data, **settings) for data, settings, _ in layer_data(mosaics)
+    ]
+
+
+def overlay(viewer: Viewer, layers: Sequence[Image], flowers: Flowers) -> None:
+    """Show flowers over the layers that hold their images, in place of any earlier ones."""
+    numbers = {_identity(image): n for n, image in enumerate(flowers.plan.images)}
+    placed = [
+        (
+            layer,
+            {
+                frame: numbers[key]
+                for frame, m in enumerate(layer_mosaics(layer))
+                if (key := _identity(m.info)) in numbers
+            },
+        )
+        for layer in layers
+    ]
+    if not any(images for _, images in placed):
+        raise AnthesisError(
+            f"These flowers were found in {flowers.plan.images[0]}, which is not the image shown, "
+            "or no longer has its size."
+        )
+    earlier = {view.image: view for view in overlays(viewer)}
+    for layer, images in placed:
+        if layer in earlier:
+            earlier[layer].show(flowers, images)
+        elif images:
+            Overlay(viewer, layer, flowers, images)
+
+
+def overlays(viewer: Viewer) -> list[Overlay]:
+    """Return the overlays that have layers in a viewer."""
+    shown = dict.fromkeys(layer.metadata[KEY] for layer in viewer.layers if KEY in layer.metadata)
+    return [
+        view
+        for flowers in shown
+        for view in flowers.views
+        if any(x in viewer.layers for x in view.layers)
+    ]
+
+
+def _identity(image: ImageInfo) -> tuple[object, ...]:
+    return image.path and image.path.resolve(), image.frame, image.width, image.height

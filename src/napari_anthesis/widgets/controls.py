@@ -1,0 +1,185 @@
+"""Small controls that the widgets share."""
+
+from __future__ import annotations
+
+import functools
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+from qtpy.QtCore import QEvent, Qt, Signal
+from qtpy.QtWidgets import (
+    QFileDialog,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QLineEdit,
+    QProgressBar,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
+
+from napari_anthesis.errors import AnthesisError, AnthesisWarning
+from napari_anthesis.progress import Step, time_left
+from napari_anthesis.widgets.jobs import Job, Work
+
+_BAR = 1000
+
+
+def button(text: str, tip: str, action: Callable[[], object]) -> QPushButton:
+    """Make a button with a tooltip."""
+    control = QPushButton(text, toolTip=tip)
+    control.setProperty("tip", tip)
+    control.clicked.connect(lambda: action())
+    return control
+
+
+def allow(control: QWidget, obstacle: str | None) -> None:
+    """Enable a button, or disable it and let its tooltip say why."""
+    control.setEnabled(not obstacle)
+    control.setToolTip(obstacle or control.property("tip"))
+
+
+def label(text: str = "") -> QLabel:
+    """Make a label that wraps, can be copied, and shows file names as plain text."""
+    control = QLabel(text, wordWrap=True, textFormat=Qt.TextFormat.PlainText)
+    control.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+    control.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+    return control
+
+
+def row(*controls: QWidget) -> QWidget:
+    """Set controls side by side."""
+    holder = QWidget()
+    layout = QHBoxLayout(holder)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    for control in controls:
+        layout.addWidget(control, int(not isinstance(control, QPushButton)))
+    return holder
+
+
+class PathField(QLineEdit):  # type: ignore[misc]
+    """A path that is typed or chosen."""
+
+    def __init__(self, empty: str, tip: str) -> None:
+        super().__init__(placeholderText=empty, toolTip=tip, clearButtonEnabled=True)
+
+    @property
+    def path(self) -> str | None:
+        """The path, without the quotes that copying one may add."""
+        return str(self.text()).strip().strip('"') or None
+
+    def chooser(self, text: str, title: str, kinds: str | None) -> QPushButton:
+        """Make a button that chooses a file of some kinds, or a folder."""
+
+        def choose() -> None:
+            start = self.path or ""
+            path = (
+                QFileDialog.getOpenFileName(self, title, start, kinds)[0]
+                if kinds
+                else QFileDialog.getExistingDirectory(self, title, start)
+            )
+            if path:
+                self.setText(path)
+                self.editingFinished.emit()
+
+        return button(text, title, choose)
+
+
+class Panel(QScrollArea):  # type: ignore[misc]
+    """A dock widget that runs one job at a time, and shows its progress, notes and errors."""
+
+    busy_changed = Signal()
+
+    def __init__(self) -> None:
+        super().__init__(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.setMinimumWidth(340)
+        self.setWidget(QWidget())
+        self.column = QVBoxLayout(self.widget())
+        self.job: Job | None = None
+        self.bar = QProgressBar(maximum=_BAR, visible=False)
+        self.status = label()
+        self.notes = label()
+        self.notes.setStyleSheet("color: #d98a1f")
+        self.notes.hide()
+
+    def guarded(self, action: Callable[..., object]) -> Callable[..., None]:
+        """Wrap an action so that its mistakes and warnings show in the panel."""
+
+        @functools.wraps(action)
+        def run(*arguments: object) -> None:
+            with warnings.catch_warnings(
+                record=True, action="always", category=AnthesisWarning
+            ) as caught:
+                try:
+                    action(*arguments)
+                except AnthesisError as error:
+                    self.note(str(error))
+            for warning in caught:
+                if warning.category is AnthesisWarning:
+                    self.note(str(warning.message))
+
+        return run
+
+    def note(self, message: str) -> None:
+        """Add a message that the user should not miss."""
+        if message not in self.notes.text():
+            self.notes.setText(f"{self.notes.text()}\n{message}".strip())
+        self.notes.show()
+
+    def clear_notes(self) -> None:
+        """Forget the messages of the last action."""
+        self.notes.clear()
+        self.notes.hide()
+
+    def start(self, work: Work, task: str, done: Callable[[Any], object]) -> Job:
+        """Run work in the background, and hand its result to `done`."""
+        self.job = job = Job(self, work)
+        self.status.setText(task)
+        self.bar.setRange(0, 0)
+        self.bar.show()
+        job.stepped.connect(self._show_step)
+        job.noted.connect(self.note)
+        for ending, words in (
+            (job.returned, ""),
+            (job.failed, "Stopped."),
+            (job.cancelled, "Cancelled."),
+        ):
+            ending.connect(lambda *_, words=words: self._ended(words))
+        job.failed.connect(self.note)
+        job.returned.connect(self.guarded(done))
+        self.busy_changed.emit()
+        return job
+
+    def cancel(self) -> None:
+        """Stop the job at its next step."""
+        if self.job is not None:
+            self.job.cancel()
+
+    def event(self, event: QEvent) -> bool:
+        """Cancel the job when the widget is closed, or napari takes it out of its dock."""
+        removed = event.type() == QEvent.Type.ParentChange and self.parent() is None
+        if (removed or event.type() == QEvent.Type.Close) and getattr(
+            self, "job", None
+        ) is not None:
+            assert self.job is not None
+            self.job.abandon()
+            self._ended("Cancelled.")
+        return bool(super().event(event))
+
+    def _show_step(self, steps: list[Step]) -> None:
+        step = steps[-1]
+        self.bar.setRange(0, _BAR)
+        self.bar.setValue(round(_BAR * step.done / (step.total or 1)))
+        self.status.setText(", ".join(filter(None, (step.task, time_left(step)))))
+
+    def _ended(self, words: str) -> None:
+        self.job = None
+        self.bar.hide()
+        self.status.setText(words)
+        self.busy_changed.emit()

@@ -1,0 +1,160 @@
+"""The Detect widget."""
+
+from __future__ import annotations
+
+import time
+from typing import TYPE_CHECKING, Any
+
+from qtpy.QtCore import QTimer
+
+from napari_anthesis.boxes import Boxes
+from napari_anthesis.errors import AnthesisError
+from napari_anthesis.imagery.opening import layer_mosaics
+from napari_anthesis.imagery.raster import Window
+from napari_anthesis.progress import Step
+from napari_anthesis.store.run import Planned, Run
+from napari_anthesis.store.survey import survey_for
+from napari_anthesis.viewer.flowers import Flowers
+from napari_anthesis.viewer.overlay import visible_window
+from napari_anthesis.viewer.show import overlay, overlays
+from napari_anthesis.widgets.controls import Panel, allow, button, row
+from napari_anthesis.widgets.detect_form import DetectForm
+from napari_anthesis.widgets.jobs import in_worker
+from napari_anthesis.widgets.results import Results
+from napari_anthesis.widgets.worker import worker
+
+if TYPE_CHECKING:
+    from napari import Viewer
+    from napari.layers import Image
+
+_PREVIEW_SIDE = 6000
+_DRAWING_SHARE = 0.02
+"""While boxes stream in, so much of the time may go to showing them."""
+
+
+class DetectWidget(Panel):
+    """Open an image, find its flowers, and export counts and boxes."""
+
+    def __init__(self, napari_viewer: Viewer) -> None:
+        super().__init__()
+        self.viewer = napari_viewer
+        self.form = DetectForm(napari_viewer, self)
+        self.preview = button(
+            "Preview", "Try the settings on the ground in sight.", self.guarded(self._preview)
+        )
+        self.detect = button(
+            "Detect",
+            "Find the flowers. A run that was stopped goes on where it was.",
+            self.guarded(self._detect),
+        )
+        self.stop = button("Cancel", "Stop. The tiles that are done are kept.", self.cancel)
+        self.results = Results(self)
+        for control in (
+            self.form,
+            row(self.preview, self.detect, self.stop),
+            self.bar,
+            self.status,
+            self.notes,
+            self.results,
+        ):
+            self.column.addWidget(control)
+        self.column.addStretch()
+
+        self._flowers: Flowers | None = None
+        self._waiting: list[Boxes] = []
+        self._next_drawing = 0.0
+        self._layers_changed = QTimer(self, singleShot=True, interval=0, timeout=self._follow)
+        for event in (napari_viewer.layers.events.inserted, napari_viewer.layers.events.removed):
+            event.connect(self._follow_soon)
+        self.form.image_changed.connect(self._follow)
+        self.busy_changed.connect(self._enable)
+        for field in (self.form.date, self.form.curves):
+            field.editingFinished.connect(self.guarded(self._reread))
+        self._follow()
+        worker.start()
+
+    def _follow_soon(self) -> None:
+        self._layers_changed.start()
+
+    def _follow(self) -> None:
+        """Show the results that lie over the chosen image."""
+        shown = next((o for o in overlays(self.viewer) if o.image is self.form.layer), None)
+        if shown is not self.results.overlay:
+            self.results.follow(shown)
+            if shown is not None and shown.flowers is not self._flowers:
+                self.form.show_reading(shown.flowers.plan.reading)
+        self._enable()
+
+    def _enable(self) -> None:
+        obstacle = "Wait for the work that is running, or cancel it." if self.job else None
+        self.form.setEnabled(obstacle is None)
+        for control in (self.preview, self.detect):
+            allow(
+                control, obstacle or ("Open an image first." if self.form.layer is None else None)
+            )
+        allow(self.stop, None if self.job else "Nothing is running.")
+
+    def _reread(self) -> None:
+        """Apply the date and curves to the flowers that are there; no model runs."""
+        if self.results.overlay is not None:
+            self.clear_notes()
+            flowers = self.results.overlay.flowers
+            reading = flowers.plan.reading.changed(None, *self.form.season())
+            reading.check(flowers.plan.images, flowers.found.names)
+            flowers.read_as(reading)
+            self.results.keep()
+
+    def _preview(self) -> None:
+        self.clear_notes()
+        (mosaic,) = self.form.mosaics(only_shown=True)
+        sight = visible_window(self.viewer, self.form.chosen_layer()).within(mosaic.bounds)
+        if not sight.area:
+            raise AnthesisError("None of the image is in sight. Move the view onto it.")
+        x, y, half = (sight.x0 + sight.x1) // 2, (sight.y0 + sight.y1) // 2, _PREVIEW_SIDE // 2
+        middle = sight.within(Window(x - half, y - half, x + half, y + half))
+        if middle != sight:
+            self.note("The view is very wide, so the preview covers only its middle.")
+        self._run(self.form.arguments() | {"images": mosaic, "region": middle}, preview=True)
+
+    def _detect(self) -> None:
+        self.clear_notes()
+        survey = survey_for([m.info for m in layer_mosaics(self.form.chosen_layer())])
+        self._run(
+            self.form.arguments() | {"images": self.form.mosaics(), "survey": survey}, preview=False
+        )
+
+    def _run(self, arguments: dict[str, Any], *, preview: bool) -> None:
+        layer, shown = self.form.chosen_layer(), self.results.overlay
+        if shown is not None and self.form.model.path == shown.flowers.model_file:
+            arguments["threshold"] = shown.flowers.plan.reading.threshold
+        self._flowers, self._waiting, self._next_drawing = None, [], 0
+        job = self.start(in_worker("detect", **arguments), "Loading the model", self._finished)
+        job.stepped.connect(
+            self.guarded(lambda steps: self._take(steps, layer, arguments["model"], preview))
+        )
+        for ending in (job.cancelled, job.failed):
+            ending.connect(lambda *_: self._draw())
+
+    def _take(self, steps: list[Step], layer: Image, model: str | None, preview: bool) -> None:
+        for step in steps:
+            if isinstance(step.result, Planned):
+                self._flowers = Flowers(step.result, preview=preview, model_file=model)
+                if layer in self.viewer.layers:
+                    overlay(self.viewer, [layer], self._flowers)
+                self._follow()
+            elif isinstance(step.result, Boxes):
+                self._waiting.append(step.result)
+        if self._waiting and (started := time.monotonic()) >= self._next_drawing:
+            self._draw()
+            self._next_drawing = started + max(1, (time.monotonic() - started) / _DRAWING_SHARE)
+
+    def _draw(self, run: Run | None = None) -> None:
+        waiting, self._waiting = self._waiting, []
+        if self._flowers is not None:
+            self._flowers.add(waiting, run)
+
+    def _finished(self, run: Run) -> None:
+        self._draw(run)
+        self.results.keep()
+        kept = f" The run is kept in {run.survey.path}" if run.survey.path else ""
+        self.status.setText(f"Done on {run.method.device}.{kept}")

@@ -1,0 +1,242 @@
+"""What Detect needs to be told."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+from napari.layers import Image, Layer, Shapes
+from qtpy.QtCore import Signal
+from qtpy.QtWidgets import QComboBox, QFileDialog, QFormLayout, QLineEdit, QWidget
+from superqt import QCollapsible
+
+from napari_anthesis.errors import AnthesisError
+from napari_anthesis.imagery.flower_size import SMALLEST
+from napari_anthesis.imagery.mosaic import Mosaic
+from napari_anthesis.imagery.opening import IMAGE_SUFFIXES, layer_mosaics, open_images
+from napari_anthesis.phenology.curves import Curves
+from napari_anthesis.store.database import SUFFIX
+from napari_anthesis.store.run import Reading
+from napari_anthesis.viewer import marks
+from napari_anthesis.viewer.image_layers import current_frame
+from napari_anthesis.viewer.overlay import KEY
+from napari_anthesis.widgets.controls import Panel, PathField, button, row
+
+if TYPE_CHECKING:
+    from napari import Viewer
+
+_SIZE_LAYER = "one flower"
+_STORED = "(those of the run)"
+_PATTERNS = " ".join(f"*{s} *{s.upper()}" for s in (*IMAGE_SUFFIXES, SUFFIX))
+
+
+def _menu(tip: str, *items: str) -> QComboBox:
+    menu = QComboBox(toolTip=tip)
+    menu.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    menu.addItems(items)
+    return menu
+
+
+class DetectForm(QWidget):  # type: ignore[misc]
+    """The image, model, flower size, date, curves and ground to search."""
+
+    image_changed = Signal()
+
+    def __init__(self, viewer: Viewer, panel: Panel) -> None:
+        super().__init__()
+        self.viewer = viewer
+        self._stored_curves: Curves = {}
+        self._images: list[Image] = []
+        self._regions: list[Shapes | None] = []
+        self.image = _menu("The image layer to search.")
+        self.model = PathField("The starter", "A model file. Leave it empty for the starter.")
+        self.flower_size = QLineEdit(
+            placeholderText="Found from the image", toolTip="A flower's width, such as 20px or 3cm."
+        )
+        self.date = QLineEdit(toolTip="The day on which the image was taken, such as 2024-06-14.")
+        self.curves = PathField(
+            "None", "Flowering curves help to tell species apart. They never remove a flower."
+        )
+        self.ground = _menu("Search everywhere, or only inside the shapes of a layer.")
+        self.frames = _menu("Which pictures of the stack to search.", "All", "Only the one shown")
+        self.device = _menu(
+            "Where the model runs; auto takes a GPU if there is one.", "auto", "cpu", "cuda", "mps"
+        )
+        self.bands = QLineEdit(
+            placeholderText="As the file names them",
+            toolTip="The bands in order, such as blue,green,red,nir.",
+        )
+        self.draw_size = button(
+            "Draw", "Draw a box around one typical flower.", panel.guarded(self._draw_size)
+        )
+        self.draw_region = button(
+            "Draw", "Draw the region to search.", panel.guarded(self._draw_region)
+        )
+        open_file = button(
+            "Open…", "Open a mosaic, photos or a survey file.", panel.guarded(self._open_files)
+        )
+        open_folder = button(
+            "Folder…", "Open a folder of photos.", panel.guarded(self._open_folder)
+        )
+
+        self._form = form = QFormLayout(self)
+        form.setContentsMargins(0, 0, 0, 0)
+        form.addRow("Image", row(self.image, open_file, open_folder))
+        form.addRow(
+            "Model",
+            row(
+                self.model,
+                self.model.chooser("Choose…", "Choose a model", "Models (*.safetensors)"),
+            ),
+        )
+        form.addRow("Flower size", row(self.flower_size, self.draw_size))
+        form.addRow("Date", self.date)
+        form.addRow(
+            "Curves",
+            row(
+                self.curves,
+                self.curves.chooser(
+                    "File…", "Choose a table of flowering curves", "Tables (*.csv *.tsv *.txt)"
+                ),
+                self.curves.chooser("Folder…", "Choose a folder of flowering curves", None),
+            ),
+        )
+        form.addRow("Search", row(self.ground, self.draw_region))
+        form.addRow("Frames", self.frames)
+        rare = QWidget()
+        rare_form = QFormLayout(rare)
+        rare_form.addRow("Device", self.device)
+        rare_form.addRow("Bands", self.bands)
+        more = QCollapsible("More")
+        more.layout().setContentsMargins(0, 0, 0, 0)
+        more.addWidget(rare)
+        form.addRow(more)
+
+        self.image.activated.connect(lambda _: self._image_chosen())
+        events = viewer.layers.events
+        for event in (events.inserted, events.removed, events.renamed):
+            event.connect(self._list_layers)
+        self._list_layers()
+
+    @property
+    def layer(self) -> Image | None:
+        """The chosen image layer."""
+        return self._images[self.image.currentIndex()] if self._images else None
+
+    def chosen_layer(self) -> Image:
+        """Return the chosen image layer, or ask for one."""
+        if self.layer is None:
+            raise AnthesisError("Open an image first.")
+        return self.layer
+
+    def mosaics(self, *, only_shown: bool = False) -> list[Mosaic]:
+        """Return the frames to search."""
+        layer = self.chosen_layer()
+        frames = layer_mosaics(layer)
+        if not only_shown and (len(frames) == 1 or self.frames.currentIndex() == 0):
+            return frames
+        if (frame := current_frame(layer, self.viewer.dims.point)) is None:
+            raise AnthesisError(f"No frame of {layer.name} is shown. Move the slider to one.")
+        return [frames[frame]]
+
+    def arguments(self) -> dict[str, Any]:
+        """Return the arguments of `detect`, but for the images."""
+        region = self._regions[self.ground.currentIndex()]
+        date, curves = self.season()
+        return {
+            "model": self.model.path,
+            "flower_size": self.flower_size.text().strip() or None,
+            "date": date,
+            "phenology": curves,
+            "region": None if region is None else marks.drawn_region(region, self.chosen_layer()),
+            "bands": self.bands.text().strip() or None,
+            "device": self.device.currentText(),
+        }
+
+    def season(self) -> tuple[str, str | Curves]:
+        """Return the typed date and the curves; each is empty if there is none."""
+        path = self.curves.path or ""
+        return self.date.text().strip(), self._stored_curves if path == _STORED else path
+
+    def show_reading(self, reading: Reading) -> None:
+        """Fill in the date and curves of a run that was made elsewhere."""
+        self.date.setText(reading.date.isoformat() if reading.date else "")
+        self._stored_curves = reading.curves or {}
+        self.curves.setText(_STORED if reading.curves else "")
+
+    def open(self, paths: list[str]) -> None:
+        """Open images or a survey file with this plugin's reader."""
+        from napari_anthesis import open_run, show
+
+        if len(paths) == 1 and paths[0].lower().endswith(SUFFIX):
+            show(self.viewer, flowers=open_run(paths[0]))
+        elif paths:
+            show(self.viewer, open_images(paths))
+
+    def _open_files(self) -> None:
+        self.open(
+            QFileDialog.getOpenFileNames(
+                self, "Open images", "", f"Images and surveys ({_PATTERNS})"
+            )[0]
+        )
+
+    def _open_folder(self) -> None:
+        self.open(
+            list(filter(None, [QFileDialog.getExistingDirectory(self, "Open a folder of photos")]))
+        )
+
+    def _list_layers(self) -> None:
+        """List the user's layers. A new image is chosen; otherwise the choice stays."""
+        own: list[Layer] = [
+            x
+            for x in self.viewer.layers
+            if KEY not in x.metadata and not x.name.startswith(_SIZE_LAYER)
+        ]
+        image, region = (
+            self.layer,
+            self._regions[self.ground.currentIndex()] if self._regions else None,
+        )
+        images = [x for x in own if isinstance(x, Image)]
+        chosen = next((x for x in reversed(images) if x not in self._images), image)
+        self._images, self._regions = images, [None, *(x for x in own if isinstance(x, Shapes))]
+        self.image.clear()
+        self.image.addItems([x.name for x in images])
+        self.image.setCurrentIndex(images.index(chosen) if chosen in images else len(images) - 1)
+        self.ground.clear()
+        self.ground.addItems(
+            ["The whole image" if x is None else f"Inside '{x.name}'" for x in self._regions]
+        )
+        self.ground.setCurrentIndex(self._regions.index(region) if region in self._regions else 0)
+        if self.layer is not image or image is None:
+            self._image_chosen()
+
+    def _image_chosen(self) -> None:
+        """Forget what was typed for another image, which would silently be wrong for this one."""
+        self.date.clear()
+        self.ground.setCurrentIndex(0)
+        if "m" not in self.flower_size.text().lower():
+            self.flower_size.clear()
+        try:
+            dates = {mosaic.info.date for mosaic in layer_mosaics(self.chosen_layer())}
+        except AnthesisError:
+            dates = {None}
+        known = "From each photo" if len(dates) > 1 else f"{next(iter(dates))}, from the file"
+        self.date.setPlaceholderText("Unknown; type it as 2024-06-14" if None in dates else known)
+        self._form.setRowVisible(self.frames, self.layer is not None and self.layer.ndim > 2)
+        self.image_changed.emit()
+
+    def _draw_region(self) -> None:
+        layer = marks.add_marks(self.viewer, self.chosen_layer(), "region", "add_polygon")
+        self.ground.setCurrentIndex(self._regions.index(layer))
+
+    def _draw_size(self) -> None:
+        image = self.chosen_layer()
+        layer = marks.add_marks(self.viewer, image, _SIZE_LAYER, "add_rectangle")
+
+        def take(event: Any) -> None:
+            if (
+                event.action in ("added", "changed")
+                and (size := marks.drawn_size(layer, image)) >= SMALLEST
+            ):
+                self.flower_size.setText(f"{size:.0f}px")
+
+        layer.events.data.connect(take)
