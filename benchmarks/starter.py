@@ -10,7 +10,7 @@ import warnings
 from pathlib import Path
 
 import napari_anthesis as na
-from napari_anthesis.datasets.dataset import read_dataset
+from napari_anthesis.datasets.reading import read_dataset
 from napari_anthesis.evaluation.metrics import score
 
 data = Path(sys.argv[1])

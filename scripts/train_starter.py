@@ -16,14 +16,15 @@ import torch
 import napari_anthesis as na
 from napari_anthesis.boxes import COLOUR_GROUPS
 from napari_anthesis.cli.console import progress_bar
-from napari_anthesis.datasets.dataset import read_dataset
 from napari_anthesis.datasets.drawn.scene import varied_scene
+from napari_anthesis.datasets.reading import read_dataset
 from napari_anthesis.evaluation.metrics import unbiased_threshold
 from napari_anthesis.imagery.flower_size import FlowerSize
 from napari_anthesis.imagery.mosaic import RGB
 from napari_anthesis.models.device import Device
-from napari_anthesis.models.fast import FLOWER_SIZE, FastNet
+from napari_anthesis.models.fast import FastNet
 from napari_anthesis.models.model import STARTER, Model
+from napari_anthesis.progress import Meter
 from napari_anthesis.store.run import LOWEST_SCORE
 from napari_anthesis.training.crops import Crops, Sheet
 from napari_anthesis.training.loop import by_steps, fit
@@ -35,6 +36,7 @@ CREDIT = (
     "universe.roboflow.com/dissertation-qmii2/flower-detection-cvybj, CC BY 4.0"
 )
 TOMATO_SHARE = 0.12
+FLOWER_SIZE = FastNet.flower_px
 
 
 def drawn_sheet(seed: int) -> Sheet:
@@ -71,15 +73,20 @@ def main() -> None:
         drawn = list(pool.map(drawn_sheet, seeds, chunksize=50))
     torch.manual_seed(given.seed)
     net = FastNet(len(RGB), len(COLOUR_GROUPS))
+    model = Model(net, COLOUR_GROUPS, RGB, None, LOWEST_SCORE, NOTE, name="starter")
     with (
         progress_bar() as progress,
-        dataset_sheets(read_dataset(given.tomato), RGB, FlowerSize(FLOWER_SIZE), progress) as real,
+        dataset_sheets(
+            read_dataset(given.tomato), model, FlowerSize(FLOWER_SIZE), progress
+        ) as real,
     ):
         photos = list(map(conspicuous, real))
         shares = [(1 - TOMATO_SHARE) / len(drawn)] * len(drawn)
         shares += [TOMATO_SHARE / len(photos)] * len(photos)
         crops = Crops(drawn + photos, given.seed, shares)
-        fit(net, crops, by_steps(given.steps), Device.choose(), progress, batch=16, rate=4e-3)
+        meter = Meter(progress, "Training", given.steps)
+        for _ in fit(net, crops, by_steps(given.steps), Device.choose(), batch=16, rate=4e-3):
+            meter.advance()
 
     provenance = {
         "software": f"napari-anthesis {na.__version__}",
@@ -92,7 +99,7 @@ def main() -> None:
         "steps": given.steps,
         "seed": given.seed,
     }
-    model = Model(net, COLOUR_GROUPS, RGB, FLOWER_SIZE, LOWEST_SCORE, NOTE, provenance, "starter")
+    model = replace(model, provenance=provenance)
     validation = read_dataset(given.validation)
     found = na.detect(validation.mosaics, model, flower_size=FLOWER_SIZE).boxes
     model = replace(

@@ -73,3 +73,9 @@ def drag(viewer, *places, keys=Qt.KeyboardModifier.NoModifier):
     ]:
         QApplication.sendEvent(canvas(viewer), QMouseEvent(kind, point, point, button, held, keys))
         QTest.qWait(20)
+
+
+def key(viewer, name, modifiers=Qt.KeyboardModifier.NoModifier):
+    """Press a key over the canvas."""
+    QTest.keyClick(canvas(viewer), Qt.Key(ord(name)) if isinstance(name, str) else name, modifiers)
+    QTest.qWait(20)

@@ -77,6 +77,7 @@ def made_run(images, corners, species, names, *, scores=0.9, image=0, probabilit
         order = np.argsort(-np.array(probabilities), axis=1)
         ranked = np.take_along_axis(np.array(probabilities, np.float32), order, 1)
         boxes = Boxes(**vars(boxes) | {"candidates": order, "probabilities": ranked})
+    boxes = Boxes(**vars(boxes) | {"ids": 2 * boxes.ids})
     survey = Survey()
     method = Method("made", tuple(names), "", "16px", "given", "CPU", "0")
     run = Run(images, (Searched((16, 16)),) * len(images), method, Reading(0.5), survey, "key")

@@ -10,9 +10,9 @@ from napari_anthesis.files import written_whole
 
 
 def loaded_by(code):
-    result = python(f"import sys\n{code}\nprint(*sys.modules)")
+    result = python(f"import sys\n{code}\nprint(*sys.modules, file=sys.stderr)")
     assert result.returncode == 0, result.stderr
-    return set(result.stdout.split())
+    return set(result.stderr.split())
 
 
 def test_package_reader_and_help_load_neither_torch_nor_qt():

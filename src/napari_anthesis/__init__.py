@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from napari_anthesis.boxes import Boxes
+    from napari_anthesis.datasets.convert import convert
+    from napari_anthesis.datasets.reading import read_labels
     from napari_anthesis.detection.detect import detect
     from napari_anthesis.ecology.counts import count
     from napari_anthesis.errors import AnthesisError, Cancelled
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from napari_anthesis.store.survey import open_run
     from napari_anthesis.training.evaluate import evaluate
     from napari_anthesis.training.train import train
+    from napari_anthesis.viewer.label_layers import layer_labels
     from napari_anthesis.viewer.show import show
 
 from napari_anthesis.version import __version__
@@ -28,12 +31,15 @@ _HOMES = {
     "Cancelled": "errors",
     "Mosaic": "imagery.mosaic",
     "Run": "store.run",
+    "convert": "datasets.convert",
     "count": "ecology.counts",
     "detect": "detection.detect",
     "evaluate": "training.evaluate",
+    "layer_labels": "viewer.label_layers",
     "open_images": "imagery.opening",
     "open_mosaic": "imagery.opening",
     "open_run": "store.survey",
+    "read_labels": "datasets.reading",
     "show": "viewer.show",
     "train": "training.train",
     "write_boxes": "store.export",
@@ -46,12 +52,15 @@ __all__ = [
     "Mosaic",
     "Run",
     "__version__",
+    "convert",
     "count",
     "detect",
     "evaluate",
+    "layer_labels",
     "open_images",
     "open_mosaic",
     "open_run",
+    "read_labels",
     "show",
     "train",
     "write_boxes",

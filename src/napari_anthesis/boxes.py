@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -127,6 +128,8 @@ class Boxes:
     def join(cls, parts: Iterable[Boxes], names: Sequence[str]) -> Boxes:
         """Put boxes that share the species `names` one after another."""
         full = [part for part in parts if len(part)] or [cls.labelled(names=names)]
+        width = max(part.candidates.shape[1] for part in full)
+        full = [part._widened(width) for part in full]
         columns = {c: np.concatenate([getattr(p, c) for p in full]) for c in _COLUMNS}
         return cls(tuple(names), **columns)
 
@@ -145,9 +148,19 @@ class Boxes:
         return np.asarray((self.corners[:, :2] + self.corners[:, 2:]) / 2)
 
     @property
+    def sides(self) -> Array:
+        """Each box's width and height."""
+        return np.asarray(self.corners[:, 2:] - self.corners[:, :2])
+
+    @property
     def sizes(self) -> Array:
         """Each box's longer side: the flower's size."""
-        return np.asarray((self.corners[:, 2:] - self.corners[:, :2]).max(axis=1))
+        return np.asarray(np.maximum(*self.sides.T))
+
+    @property
+    def vertices(self) -> Array:
+        """Each box's vertices as napari has them: row and column, with pixel centres whole."""
+        return np.asarray(self.corners[:, [[1, 0], [1, 2], [3, 2], [3, 0]]] - 0.5)
 
     @property
     def image_species(self) -> Array:
@@ -168,6 +181,33 @@ class Boxes:
         """Give each image its number in `index`, and drop the boxes of those that get -1."""
         return replace(self, images=index[self.images])[index[self.images] >= 0]
 
+    def of_species(self, wanted: Array) -> Boxes:
+        """Keep some species, by their numbers, and forget the others' boxes and names."""
+        kept, boxes = np.unique(wanted), self[np.isin(self.species, wanted)]
+        species = np.searchsorted(kept, boxes.species).astype(np.int32)
+        return replace(
+            boxes,
+            names=tuple(self.names[n] for n in kept),
+            species=species,
+            candidates=species[:, None],
+            probabilities=boxes.probabilities[:, :1],
+        )
+
+    def sized(self, size: float | Array) -> Boxes:
+        """Give each point, a box without width and height, a square of this size."""
+        half = np.where(self.sizes == 0, size, 0)[:, None] / 2
+        return replace(self, corners=self.corners + half * (-1, -1, 1, 1))
+
+    def _widened(self, width: int) -> Boxes:
+        if not (more := width - self.candidates.shape[1]):
+            return self
+        room = ((0, 0), (0, more))
+        return replace(
+            self,
+            candidates=np.pad(self.candidates, room, "edge"),
+            probabilities=np.pad(self.probabilities, room),
+        )
+
     def renamed(self, names: Sequence[str]) -> Boxes:
         """Index the species in `names`, extended by any that it lacks."""
         merged, index = index_species(self.names, names)
@@ -180,3 +220,17 @@ class Boxes:
 
 
 _COLUMNS = tuple(f.name for f in fields(Boxes) if f.name != "names")
+
+
+def near_pairs(a: Boxes, b: Boxes, reach: Array | float, norm: float = 2) -> tuple[Array, Array]:
+    """Return the rows of boxes in one image whose centres are within each of `a`'s `reach`."""
+    if not (len(a) and len(b)):
+        return np.empty(0, int), np.empty(0, int)
+    from scipy.spatial import KDTree
+
+    far = 4 * (float(np.max(reach)) + 1)
+    points = [np.column_stack([boxes.centres, boxes.images * far]) for boxes in (a, b)]
+    tree = KDTree(points[1], balanced_tree=False, compact_nodes=False)
+    found = tree.query_ball_point(points[0], reach, p=norm)
+    rows = np.repeat(np.arange(len(a)), list(map(len, found)))
+    return rows, np.fromiter(itertools.chain.from_iterable(found), int, len(rows))

@@ -70,7 +70,10 @@ def check_counts_file(path: Path, others: Iterable[Path | None]) -> None:
 
 @contextmanager
 def written_whole(path: Path) -> Iterator[Path]:
-    """Give a draft path for a file or folder, which takes the place of `path` once done."""
+    """Give a draft path for a file or folder, which takes the place of `path` once done.
+
+    Files that are written beside the draft, as a shapefile's are, move with it.
+    """
     with _writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".anthesis-", dir=path.parent) as scratch:
@@ -81,6 +84,9 @@ def written_whole(path: Path) -> Iterator[Path]:
                     os.fsync(file.fileno())
             elif path.is_dir():
                 path.rmdir()
+            for companion in draft.parent.iterdir():
+                if companion != draft:
+                    companion.replace(path.with_name(companion.name))
             draft.replace(path)
 
 

@@ -6,11 +6,17 @@ contributions:
     - id: napari-anthesis.detect
       title: Detect flowers
       python_name: napari_anthesis.widgets.detect:DetectWidget
+    - id: napari-anthesis.review
+      title: Review and correct flowers
+      python_name: napari_anthesis.widgets.review:ReviewWidget
+    - id: napari-anthesis.train
+      title: Train a flower model
+      python_name: napari_anthesis.widgets.train:TrainWidget
     - id: napari-anthesis.read
-      title: Open a mosaic, photos or a survey file
+      title: Open a mosaic, photos, labels or a survey file
       python_name: napari_anthesis.viewer.reader:get_reader
     - id: napari-anthesis.write
-      title: Export all accepted flowers
+      title: Export all accepted flowers, or a layer as labels
       python_name: napari_anthesis.viewer.writer:write_flowers
     - id: napari-anthesis.meadow
       title: Open a drawn meadow
@@ -18,19 +24,26 @@ contributions:
   widgets:
     - command: napari-anthesis.detect
       display_name: Detect
+    - command: napari-anthesis.review
+      display_name: Review
+    - command: napari-anthesis.train
+      display_name: Train
   readers:
     - command: napari-anthesis.read
       accepts_directories: true
-      filename_patterns: ["*.tif", "*.tiff", "*.btf", "*.jpg", "*.jpeg", "*.png", "*.anthesis"]
+      filename_patterns: [
+        "*.tif", "*.tiff", "*.btf", "*.jpg", "*.jpeg", "*.png", "*.anthesis",
+        "*.csv", "*.json", "*.xml", "*.txt", "*.yaml", "*.geojson", "*.gpkg", "*.shp",
+      ]
   writers:
     - command: napari-anthesis.write
-      display_name: all accepted flowers
+      display_name: flowers or labels
       layer_types: ["shapes"]
-      filename_extensions: [".csv", ".json", ".xml", ".txt", ".geojson", ".gpkg", ".anthesis"]
+      filename_extensions: [".csv", ".json", ".xml", ".txt", ".geojson", ".gpkg", ".shp", ".anthesis"]
     - command: napari-anthesis.write
-      display_name: all accepted flowers
+      display_name: flowers or labels
       layer_types: ["points"]
-      filename_extensions: [".csv", ".json", ".xml", ".txt", ".geojson", ".gpkg", ".anthesis"]
+      filename_extensions: [".csv", ".json", ".xml", ".txt", ".geojson", ".gpkg", ".shp", ".anthesis"]
   sample_data:
     - command: napari-anthesis.meadow
       key: drawn-meadow
@@ -38,5 +51,8 @@ contributions:
   menus:
     napari/layers/annotate:
       - command: napari-anthesis.detect
+      - command: napari-anthesis.review
+    napari/layers/classify:
+      - command: napari-anthesis.train
     napari/layers/measure:
       - command: napari-anthesis.detect

@@ -30,6 +30,14 @@ class Step:
     result: object = None
 
 
+@dataclass(frozen=True)
+class Lesson:
+    """The result of a step of training: its loss and, now and then, the F1 on held-out ground."""
+
+    loss: float
+    f1: float | None = None
+
+
 Progress = Callable[[Step], None]
 """Called with each `Step`. Raising `Cancelled` from it stops the work."""
 

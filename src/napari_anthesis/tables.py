@@ -52,20 +52,20 @@ class Table:
 
     path: Path
     cells: pd.DataFrame
-    separator: str
 
     @classmethod
     def read(
         cls,
         path: Path,
         columns: Mapping[str, Sequence[str]],
-        required: Sequence[str],
+        required: Sequence[Sequence[str]],
         unheaded: Callable[[list[str]], bool] | None = None,
     ) -> Table:
         """Find the header below any title, whatever the separator and the letter case.
 
-        `columns` gives each column's other spellings. A row that `unheaded`
-        accepts starts a table without a header, of the `required` columns.
+        `columns` gives each column's other spellings. A header has all of one of
+        the `required` sets. A row that `unheaded` accepts starts a table without a
+        header, of the first set.
         """
         import pandas as pd
 
@@ -80,15 +80,15 @@ class Table:
             for (start, line), separator in itertools.product(enumerate(top), ";\t|,"):
                 first = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
                 header = [names.get(_plain(cell), "") for cell in first]
-                if set(required) <= set(header):
+                if any(set(wanted) <= set(header) for wanted in required):
                     start += 1
                     break
                 if unheaded is not None and unheaded(first):
-                    header = [*required, *[""] * (len(first) - len(required))]
+                    header = [*required[0], *[""] * (len(first) - len(required[0]))]
                     break
             else:
                 raise AnthesisError(
-                    f"{path} has no header with the columns {', '.join(required)}. Add one, or "
+                    f"{path} has no header with the columns {', '.join(required[0])}. Add one, or "
                     "rename its columns."
                 )
             lines = itertools.islice(io.StringIO(text, newline=None), start, None)
@@ -109,7 +109,7 @@ class Table:
             for i, name in enumerate(header)
             if name
         }
-        return cls(path, pd.DataFrame(cells, index=list(rows), dtype=str), separator)
+        return cls(path, pd.DataFrame(cells, index=list(rows), dtype=str))
 
     def __contains__(self, column: str) -> bool:
         return column in self.cells

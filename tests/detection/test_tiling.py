@@ -97,7 +97,7 @@ def test_the_same_scene_with_finer_pixels(scene, zoom):
 def test_a_tile_job_runs_after_pickling(meadow):
     model = load_model()
     runner = engine.Engine(model, Device.choose("cpu"))
-    jobs = plan_tiles([Scaled(na.open_mosaic(meadow), (0, 1, 2), (16, 16))], [None], 512)
+    jobs = plan_tiles([Scaled.of(na.open_mosaic(meadow), model, (16, 16))], [None], 512)
     tiles = [runner.work([pickle.loads(pickle.dumps(job))])[0] for job in jobs]
     found = sum(int(tile.boxes.reaching(model.threshold).sum()) for tile in tiles)
     assert found == len(na.detect(meadow, flower_size=16, tile=512, device="cpu")) > 100

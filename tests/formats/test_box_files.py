@@ -204,7 +204,7 @@ def test_tables_as_people_save_them(tmp_path, content):
 @pytest.mark.parametrize(
     ("name", "content", "cause"),
     [
-        ("a.csv", "image,x,y\na,1,2", "no header with the columns"),
+        ("a.csv", "image,left,top\na,1,2", "no header with the columns"),
         ("a.csv", HEADER + "a,1,2,3,4,x\n\na,1,two,3,4,x", "line 4: ymin is 'two'"),
         ("a.csv", HEADER + "a,1,5,2,5,3,5,4,5,x", "line 2: there are more cells"),
         ("a.csv", HEADER + 'a,"1,234",2,3,4,x', "thousands or decimals"),

@@ -12,7 +12,7 @@ from helpers import RED, lawn, python, write_tiff
 import napari_anthesis as na
 from napari_anthesis.boxes import Boxes
 from napari_anthesis.detection import engine
-from napari_anthesis.store.survey import survey_for
+from napari_anthesis.store.places import survey_for
 
 
 def saved_tiles(path):

@@ -1,4 +1,5 @@
 import json
+import os
 import pickle
 import shutil
 
@@ -6,19 +7,23 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
-from helpers import made_run, python
+from helpers import RED, assert_same_flowers, lawn, made_run, python
 from PIL import Image
 
 import napari_anthesis as na
-from napari_anthesis.datasets.dataset import TESTING, read_dataset
+from napari_anthesis.datasets.dataset import Dataset
 from napari_anthesis.datasets.drawn.scene import meadow_scene, varied_scene
+from napari_anthesis.datasets.reading import TESTING, read_dataset
+from napari_anthesis.datasets.split import hold_out
 from napari_anthesis.errors import AnthesisWarning
 from napari_anthesis.imagery.flower_size import FlowerSize
-from napari_anthesis.imagery.mosaic import RGB
+from napari_anthesis.imagery.raster import Window
 from napari_anthesis.models.model import STARTER, load_model
 from napari_anthesis.progress import silent
 from napari_anthesis.training.crops import Crops, Sheet
 from napari_anthesis.training.sheets import dataset_sheets
+from napari_anthesis.viewer.editor import Editor
+from napari_anthesis.viewer.flowers import Flowers
 
 SPECIES = ("Bellis perennis", "Papaver rhoeas")
 
@@ -154,7 +159,7 @@ def test_predictions_from_any_file(_sets, tmp_path):
 
 def test_training_sees_the_pixels_that_detection_does(_sets):
     dataset = read_dataset(_sets / "coco")
-    with dataset_sheets(dataset, RGB, FlowerSize(16), silent) as sheets:
+    with dataset_sheets(dataset, load_model(), FlowerSize(16), silent) as sheets:
         np.testing.assert_array_equal(sheets[1].pixels, Image.open(dataset.images[1].path))
 
 
@@ -200,3 +205,114 @@ def test_other_model_files_are_refused(tmp_path, kind):
     with pytest.raises(na.AnthesisError, match="newer" if kind == "newer" else "not a model file"):
         load_model(tmp_path / "m.safetensors")
     assert not (tmp_path / "loaded").exists()
+
+
+def test_points_are_enough_to_train(sets):
+    na.convert(sets / "coco/train", sets / "coco/train/points.csv", format="points")
+    model = na.train(sets / "coco/train/points.csv", steps=150)
+    assert model.flower_size == pytest.approx(20, rel=0.25)
+    assert na.evaluate(sets / "coco", model, centre=8).f1 > 0.85
+
+
+@pytest.fixture
+def checked(large_meadow):
+    """A 200 megapixel mosaic, in which two overlapping areas are checked."""
+    survey = large_meadow.with_suffix(".anthesis")
+    editor = Editor(
+        Flowers.of(
+            na.detect(large_meadow, flower_size=16, survey=survey, region=(0, 0, 4000, 3000))
+        )
+    )
+    for area in (Window(1000, 1000, 2500, 2200), Window(2000, 1500, 3000, 2600)):
+        editor.check(0, area)
+    return survey
+
+
+def test_only_checked_ground_is_read_and_judged(checked):
+    dataset = read_dataset(checked)
+    assert (
+        sum(window.area for _, window in dataset.areas()) == 1500 * 1200 + 1000 * 1100 - 500 * 700
+    )
+    with dataset_sheets(dataset, load_model(), FlowerSize(16), silent) as sheets:
+        assert sum(sheet.pixels[..., 0].size for sheet in sheets) < 3_000_000
+        assert sum(len(sheet.corners) for sheet in sheets) == len(
+            dataset.on_checked_ground(dataset.boxes)
+        )
+
+
+def test_unchecked_ground_teaches_nothing():
+    pixels = lawn(256, 256, [(100, 100, RED), (135, 100, RED)])
+    labels = na.Boxes.labelled([[92, 92, 108, 108]])
+    dataset = Dataset(
+        tuple(na.open_images(pixels)), labels, checked=na.Boxes.labelled([[0, 0, 122, 256]])
+    )
+    model = na.train(dataset, steps=120)
+    assert_same_flowers(na.detect(pixels, model, flower_size=16).boxes, [(100, 100), (135, 100)], 3)
+
+
+def test_held_out_ground_is_never_trained_on(checked):
+    dataset = read_dataset(checked)
+    learned, held_out = hold_out(dataset, 0)
+    assert all(not a.within(b).area for _, a in learned.areas() for _, b in held_out.areas())
+    counts = [len(part.on_checked_ground(part.boxes)) for part in (dataset, learned, held_out)]
+    assert counts[0] == counts[1] + counts[2]
+    assert counts[2] >= 40
+
+
+def test_a_stopped_training_keeps_its_best_model(checked, tmp_path):
+    curve = []
+
+    def stop(step):
+        if getattr(step.result, "f1", None) is not None:
+            curve.append(step.result.f1)
+        if len(curve) == 2:
+            raise na.Cancelled
+
+    na.train(checked, tmp_path / "m.safetensors", steps=400, progress=stop)
+    model = load_model(tmp_path / "m.safetensors")
+    assert model.provenance["stopped_early"]
+    assert model.provenance["held_out"]["f1"] >= max(curve) > 0.8
+    assert model.provenance["held_out"]["count_ratio"] == pytest.approx(1, abs=0.03)
+    assert "precision" in model.card["verdict"]
+
+
+def test_a_whole_mosaic_is_not_assumed_to_be_labelled(large_meadow):
+    large_meadow.with_suffix(".csv").write_text("xmin,ymin,xmax,ymax\n1,1,17,17")
+    with pytest.raises(na.AnthesisError, match="too large to assume"):
+        na.train(large_meadow.with_suffix(".csv"))
+
+
+def test_accurate_trains_saves_and_tiles_exactly(_sets, scene, tmp_path):
+    na.train(_sets / "coco", tmp_path / "m.safetensors", architecture="accurate", steps=60)
+    model = load_model(tmp_path / "m.safetensors")
+    assert (model.architecture, model.provenance["started_from"]) == ("accurate", "ImageNet")
+    whole, tiled = (
+        na.detect(
+            scene.pixels[:300, :300],
+            model,
+            flower_size=21,
+            threshold=0.1,
+            tile=tile,
+            precision="full",
+        ).boxes
+        for tile in (2048, 160)
+    )
+    assert_same_flowers(tiled, whole, 0.01)
+    np.testing.assert_allclose(tiled.scores, whole.scores, atol=1e-4)
+    assert na.train(_sets / "coco", start=model, steps=1).architecture == "accurate"
+
+
+def test_accurate_says_what_it_needs_when_offline(_sets, tmp_path):
+    result = python(
+        "from napari_anthesis.cli.main import main; main()",
+        "train",
+        _sets / "coco",
+        "-o",
+        tmp_path / "m.safetensors",
+        "--architecture",
+        "accurate",
+        env=os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path)},
+    )
+    assert result.returncode == 1
+    assert "Go online once" in result.stderr
+    assert "Traceback" not in result.stderr

@@ -41,7 +41,7 @@ def test_boxes_give_way_to_dots_and_density(viewer, crowded):
         assert set(in_sight.ids) <= set(shown.id)
         np.testing.assert_allclose(
             np.mean(overlay.boxes.data, 1)[:, ::-1] + 0.5,
-            crowded.boxes.centres[shown.id - 1],
+            crowded.boxes.centres[shown.id // 2 - 1],
             atol=1e-3,
         )
         assert len(set(zip(shown.species, map(tuple, overlay.boxes.edge_color), strict=True))) == 2

@@ -7,7 +7,7 @@ from gui import PATIENCE, dock, drag, finish, look_at, press, press_and_name_a_f
 from helpers import assert_same_flowers
 from PIL import Image
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QAbstractButton, QComboBox, QLineEdit, QPushButton, QSlider
+from qtpy.QtWidgets import QAbstractSpinBox, QComboBox, QLineEdit, QPushButton, QSlider
 
 import napari_anthesis as na
 from napari_anthesis.widgets.worker import worker
@@ -201,12 +201,10 @@ def test_a_survey_file_reopens_ready_to_export(qtbot, viewer, widget, meadow):
     qtbot.waitUntil(lambda: widget.results.overlay is None)
 
 
-def test_every_control_has_a_tooltip(widget):
-    controls = widget.findChildren((QPushButton, QComboBox, QLineEdit, QSlider))
-    bare = [
-        c
-        for c in controls
-        if not c.toolTip() and not (isinstance(c, QAbstractButton) and c.text() == "More")
-    ]
-    assert len(controls) > 15
+@pytest.mark.parametrize("name", ["Detect", "Review", "Train"])
+def test_every_control_has_a_tooltip(viewer, name):
+    widget = dock(viewer, name)
+    controls = widget.findChildren((QPushButton, QComboBox, QLineEdit, QSlider, QAbstractSpinBox))
+    bare = [c for c in controls if not (c.toolTip() or isinstance(c.parent(), QAbstractSpinBox))]
+    assert len(controls) > 4
     assert bare == []

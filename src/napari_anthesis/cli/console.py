@@ -65,7 +65,7 @@ def summarise(run: Run, counts: pd.DataFrame) -> None:
     typer.echo(run.method.sizing(run.searched[0].flower_px))
     if run.method.note:
         typer.echo(run.method.note)
-    kinds = len(run.species)
+    kinds = len(counts) // len(run.images)
     for number, image in enumerate(run.images[:_MOST_IMAGES]):
         rows = counts.iloc[number * kinds : (number + 1) * kinds]
         title = f"{image} ({image.date})" if image.date else str(image)

@@ -35,9 +35,7 @@ def detect(
     ] = None,
     bands: options.Bands = None,
     counts: Annotated[Path | None, Option(help="Also write the counts to this .csv file.")] = None,
-    format: Annotated[
-        str | None, Option(help="voc or yolo: write a new folder, with a file for each image.")
-    ] = None,
+    format: options.Format = None,
     survey: Annotated[
         Path | None,
         Option(

@@ -1,4 +1,4 @@
-"""The commands that train and judge models."""
+"""The commands that convert labels, and train and judge models."""
 
 import dataclasses
 import json
@@ -9,13 +9,16 @@ import typer
 from typer import Option
 
 from napari_anthesis.cli import options
-from napari_anthesis.cli.console import progress_bar
+from napari_anthesis.cli.console import note, progress_bar
 
 
 def train(
     dataset: options.Dataset,
     output: Annotated[Path, Option("--output", "-o", help="The model, a .safetensors file.")],
-    architecture: Annotated[str, Option(help="The network.")] = "fast",
+    architecture: Annotated[
+        str | None,
+        Option(help="fast, or accurate for flowers told by texture. Default: that of --from."),
+    ] = None,
     minutes: Annotated[float, Option(help="How long to train.")] = 2,
     steps: Annotated[
         int | None, Option(help="Train for so many steps instead, which a seed repeats.")
@@ -26,6 +29,7 @@ def train(
     flower_size: Annotated[
         str | None, Option(help="A flower's width, such as 20px. Default: the labels' median.")
     ] = None,
+    image: options.Image = None,
     bands: options.Bands = None,
     seed: Annotated[int, Option(help="The seed of all that is random.")] = 0,
     device: options.Device = "auto",
@@ -42,22 +46,15 @@ def train(
             steps=steps,
             start=start,
             flower_size=flower_size,
+            image=image or None,
             bands=bands,
             seed=seed,
             device=device,
             progress=progress,
         )
     typer.echo(
-        f"Wrote {output}: {', '.join(model.species)}; flowers of {model.flower_size:.3g}px; "
-        f"threshold {model.threshold:g}"
+        f"Wrote {output}, for flowers of {model.card['flower_size']}. {model.card['verdict']}"
     )
-    if held_out := model.provenance["held_out"]:
-        typer.echo("On the images held out of training, which also set the threshold:")
-        _report(
-            {key: held_out[key] for key in ("precision", "recall", "f1", "labelled", "matching")}
-        )
-    else:
-        typer.echo("There are too few labels to hold any out, so the model is not yet judged.")
 
 
 def evaluate(
@@ -75,6 +72,7 @@ def evaluate(
     ] = False,
     threshold: options.Threshold = None,
     flower_size: options.FlowerSize = None,
+    image: options.Image = None,
     bands: options.Bands = None,
     device: options.Device = "auto",
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
@@ -92,6 +90,7 @@ def evaluate(
             ignore_species=ignore_species,
             threshold=threshold,
             flower_size=flower_size,
+            image=image or None,
             bands=bands,
             device=device,
             progress=progress,
@@ -100,6 +99,32 @@ def evaluate(
         typer.echo(json.dumps(dataclasses.asdict(scores)))
     else:
         _report(dataclasses.asdict(scores))
+
+
+def convert(
+    source: Annotated[
+        Path, typer.Argument(help="A label file, a folder of them, or a survey file.")
+    ],
+    output: Annotated[Path, typer.Argument(help="A file, or a new folder.")],
+    format: options.Format = None,
+    image: options.Image = None,
+    flower_size: Annotated[
+        str | None, Option(help="The size of box for clicked points, such as 20px.")
+    ] = None,
+    copy_images: Annotated[bool, Option(help="Put the images in a new folder too.")] = True,
+) -> None:
+    """Write labels in another format."""
+    import napari_anthesis as na
+
+    na.convert(
+        source,
+        output,
+        format=format,
+        image=image or None,
+        flower_size=flower_size,
+        copy_images=copy_images,
+    )
+    note(f"Wrote {output}")
 
 
 def _report(scores: dict[str, Any]) -> None:

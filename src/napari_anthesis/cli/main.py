@@ -20,7 +20,14 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (finding.demo, finding.detect, finding.count, learning.train, learning.evaluate):
+for command in (
+    finding.demo,
+    finding.detect,
+    finding.count,
+    learning.train,
+    learning.evaluate,
+    learning.convert,
+):
     app.command()(command)
 
 

@@ -31,4 +31,17 @@ Bands = Annotated[
     str | None, Option(help="The images' bands in order, such as blue,green,red,nir.")
 ]
 Device = Annotated[str, Option(help="auto, cpu, cuda or mps.")]
-Dataset = Annotated[Path, Argument(help="A COCO file, a YOLO data.yaml, or a folder with either.")]
+Dataset = Annotated[
+    Path, Argument(help="A label file, a folder of labels, or a survey file with checked areas.")
+]
+Image = Annotated[
+    list[Path] | None,
+    Option(help="The images, or their folder, if they are not beside the labels."),
+]
+Format = Annotated[
+    str | None,
+    Option(
+        help="points, deepforest or napari for a .csv file; voc, yolo, labelme or cellcounter "
+        "for a new folder."
+    ),
+]

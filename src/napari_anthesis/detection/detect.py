@@ -15,7 +15,7 @@ from napari_anthesis.detection.engine import Engine
 from napari_anthesis.detection.scaled import Scaled
 from napari_anthesis.detection.sizing import GIVEN, find_flower_size
 from napari_anthesis.detection.tiles import TileJob, plan_tiles
-from napari_anthesis.errors import AnthesisError
+from napari_anthesis.errors import AnthesisError, listed, warn
 from napari_anthesis.files import PathLike, check_writable
 from napari_anthesis.imagery.flower_size import FlowerSize
 from napari_anthesis.imagery.opening import open_images
@@ -88,17 +88,17 @@ def detect(
     if batch is not None and batch < 1:
         raise AnthesisError(f"A batch of {batch} tiles is out of range. Give 1 or more.")
     mosaics = open_images(images, bands=bands)
-    infos = tuple(mosaic.info for mosaic in mosaics)
+    infos = tuple(mosaic.identified() for mosaic in mosaics)
     size = None if flower_size in (None, "", "auto") else FlowerSize.parse(flower_size or 0)
     detector = load_model(model)
     reading = Reading(detector.threshold).changed(threshold, date, phenology)
     reading.check(infos, detector.species)
     regions = place_region(region, infos)
     outlines = [None if shape is None else shape.wkt for shape in regions]
-    indices = [mosaic.band_indices(detector.bands) for mosaic in mosaics]
-    if size is not None:
-        for info in infos:
-            size.in_pixels(info)
+    for mosaic in mosaics:
+        mosaic.band_indices(detector.bands)
+        if size is not None:
+            size.in_pixels(mosaic.info)
     engine = Engine(detector, Device.choose(device, precision), batch)
     tile = tile or engine.tile
     store = _survey(survey)
@@ -130,10 +130,15 @@ def detect(
         searched = tuple(
             Searched(size.in_pixels(i), o) for i, o in zip(infos, outlines, strict=True)
         )
-    scaled = list(map(Scaled, mosaics, indices, (ground.flower_px for ground in searched)))
+    scaled = [Scaled.of(m, detector, s.flower_px) for m, s in zip(mosaics, searched, strict=True)]
     jobs = plan_tiles(scaled, regions, tile, engine.lanes)
     run = Run(infos, searched, method, reading, store, key)
     store.begin(run, len(jobs))
+    if changed := store.history(run).outgrown():
+        warn(
+            f"{listed(changed)} has another size than when it was corrected, so those corrections "
+            "do not apply."
+        )
     _search(run, jobs, engine, progress)
     return replace(store.run(key), reading=reading)
 

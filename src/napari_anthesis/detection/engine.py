@@ -22,7 +22,8 @@ from napari_anthesis.models.peaks import find_peaks
 from napari_anthesis.store.run import LOWEST_SCORE
 from napari_anthesis.store.survey import Tile
 
-_CPU_TILE, _GPU_TILE = 1024, 2048
+_CPU_TILE, _GPU_TILE = 1536, 2048
+_LARGE_BLOCK = 31 * 2**20
 _CPU_LANES, _GPU_LANES = 6, 16
 
 
@@ -47,6 +48,9 @@ class Engine:
         """Yield each job's tile, in order, with only a few in memory at a time."""
         threads = max(1, self._cores // self.lanes) if self.device.is_cpu else 1
         pool = ThreadPoolExecutor(self.lanes, "anthesis-lane", _use_threads, (threads,))
+        # Freeing one large block makes glibc keep freed memory of up to that size, where
+        # it would hand every tile's features back to the system and fault them in again.
+        np.empty(_LARGE_BLOCK, np.uint8)
         running: deque[Future[list[Tile]]] = deque()
         try:
             for batch in self._batches(jobs):

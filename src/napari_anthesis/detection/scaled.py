@@ -11,9 +11,10 @@ from torch.nn import functional
 from napari_anthesis.boxes import Array
 from napari_anthesis.imagery.mosaic import Mosaic
 from napari_anthesis.imagery.raster import Patch, Window
-from napari_anthesis.models.fast import FLOWER_SIZE
+from napari_anthesis.models.centres import COARSEST
+from napari_anthesis.models.model import Model
 
-UNIT = int(FLOWER_SIZE)
+UNIT = COARSEST
 """Windows start and end on multiples of this, which are whole pixels of the image."""
 
 _BAND_PIXELS = 16_000_000
@@ -30,23 +31,30 @@ def resized(pixels: Array, height: int, width: int) -> Array:
 
 @dataclass(frozen=True)
 class Scaled:
-    """Some bands of a mosaic, with `flower_px` of its pixels to `UNIT` of the model's.
+    """Some bands of a mosaic, with `unit_px` of its pixels to `UNIT` of the model's.
 
     Because that ratio is exact, a pixel gets the same value in every window.
     """
 
     mosaic: Mosaic
     bands: tuple[int, ...]
-    flower_px: tuple[int, int]
+    unit_px: tuple[int, int]
+    halo: int
+
+    @classmethod
+    def of(cls, mosaic: Mosaic, model: Model, flower_px: tuple[int, int]) -> Scaled:
+        """Fit a mosaic, whose flowers are so many pixels across and down, to a model."""
+        across, down = (max(1, round(px * UNIT / model.net.flower_px)) for px in flower_px)
+        return cls(mosaic, mosaic.band_indices(model.bands), (across, down), model.net.halo)
 
     @property
     def step(self) -> Array:
         """The image's pixels to one of the model's, for ``x0, y0, x1, y1``."""
-        return np.array([px / UNIT for px in self.flower_px * 2])
+        return np.array([px / UNIT for px in self.unit_px * 2])
 
     def covering(self, window: Window) -> Window:
         """Return the model's window around one of the image's."""
-        across, down = self.flower_px
+        across, down = self.unit_px
         units = (
             window.x0 // across,
             window.y0 // down,
@@ -58,7 +66,7 @@ class Scaled:
     def source(self, window: Window) -> Window:
         """Return the image's window for one of the model's."""
         return Window(
-            *(edge // UNIT * px for edge, px in zip(window, self.flower_px * 2, strict=True))
+            *(edge // UNIT * px for edge, px in zip(window, self.unit_px * 2, strict=True))
         )
 
     def read(self, window: Window) -> Patch:

@@ -43,12 +43,13 @@ class _Trial:
 
     def sample(self, engine: Engine, tiles: int) -> None:
         """Search until so many tiles with ground are done; fewer where each is costly to read."""
-        tiles = math.ceil(tiles * min(1, 2 * UNIT / self.px))
+        tiles = math.ceil(tiles * min(1, 2 * engine.model.net.flower_px / self.px))
         for _ in range(_TRIES_FOR_GROUND):
             wanted = max(0, tiles - self.tiles)
             jobs, self.jobs = self.jobs[:wanted], self.jobs[wanted:]
             for job, tile in zip(jobs, list(engine.run(jobs)), strict=True):
-                unit = self.px / math.sqrt(math.prod(job.scaled.flower_px))
+                step = math.sqrt(math.prod(job.scaled.unit_px)) / UNIT
+                unit = self.px / engine.model.net.flower_px / step
                 self.tiles += tile.pixels > 0
                 self.ground += tile.pixels * unit**2
                 self.sizes = np.append(self.sizes, tile.boxes.sizes * unit)
@@ -83,6 +84,7 @@ def find_flower_size(
     """Return one flower size for all the images, and whether it was found or assumed.
 
     It is in centimetres if they all have a CRS, so that their pixels may differ.
+    The size that a model was trained at stands unless another is clearly better.
     """
     model = engine.model
     sides = [
@@ -102,15 +104,14 @@ def find_flower_size(
         ]
         return _Trial(
             px,
-            _samples(
-                [Scaled(m, m.band_indices(model.bands), size(px).in_pixels(m.info)) for m in picked]
-            ),
+            _samples([Scaled.of(m, model, size(px).in_pixels(m.info)) for m in picked]),
         )
 
-    meter = Meter(progress, "Finding the flower size", len(_ROUNDS) * len(_SIZES))
-    usual = round(model.flower_size)
+    meter = Meter(progress, "Finding the flower size", len(_ROUNDS) * (len(_SIZES) + 1))
+    usual = round(model.flower_size or model.net.flower_px)
     huge = max(mosaic.bounds.area for mosaic in mosaics) > _MOSAIC_PIXELS
     trials = [trial(px) for px in _SIZES if not huge or px <= _LARGEST_IN_A_MOSAIC]
+    trials += [trial(usual)] if model.flower_size else []
     threshold = min(model.threshold, 0.9)
     for tiles in _ROUNDS:
         for each in trials:
@@ -125,6 +126,8 @@ def find_flower_size(
             "there are flowers, give their size."
         )
         return size(usual), ASSUMED
+    if model.flower_size and trials[-1].evidence(threshold) >= best.evidence(threshold) / 2:
+        return size(usual), FOUND
     # Boxes lean toward the size that the model knows, so measure again close to it.
     closer = trial(round(best.typical(threshold)))
     closer.sample(engine, tiles)

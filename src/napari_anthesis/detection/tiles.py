@@ -14,7 +14,7 @@ from napari_anthesis.detection.scaled import UNIT, Scaled
 from napari_anthesis.imagery.cache import MOST_BYTES
 from napari_anthesis.imagery.raster import Patch, Window
 from napari_anthesis.imagery.region import ground_in, in_region, region_cover
-from napari_anthesis.models.fast import HALO, STRIDE
+from napari_anthesis.models.centres import STRIDE
 from napari_anthesis.store.survey import Tile
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class TileJob:
 
     def read(self) -> Patch | None:
         """Return the core with its halo, or None where there is no ground to search."""
-        patch = self.scaled.read(self.core.grown(HALO))
+        patch = self.scaled.read(self.core.grown(self.scaled.halo))
         near = self.scaled.source(self.core.grown(_MARGIN)).slices(self._read_window)
         return patch if patch.valid is None or patch.valid[near].any() else None
 
@@ -64,7 +64,7 @@ class TileJob:
             scores=scores,
             candidates=candidates,
             probabilities=probabilities,
-            ids=self.first_id + row * cells_across(self.scaled) + column,
+            ids=2 * (self.first_id + row * cells_across(self.scaled) + column),
         )
         x, y = boxes.centres.T
         kept = (corners[:, 2:] > corners[:, :2]).all(1) & in_region(self.region, x, y)
@@ -80,7 +80,7 @@ class TileJob:
 
     @property
     def _read_window(self) -> Window:
-        return self.scaled.source(self.core.grown(HALO))
+        return self.scaled.source(self.core.grown(self.scaled.halo))
 
 
 def cells_across(scaled: Scaled) -> int:
@@ -126,11 +126,14 @@ def _cores(scaled: Scaled, region: Geometry | None, tile: int) -> Iterator[Windo
     step = float(scaled.step.max())
     block_rows, block_columns = scaled.mosaic.levels[0].block
     striped = block_columns >= scaled.mosaic.info.width
-    wide = tall = min(tile, max(2 * HALO, int(_MOST_SOURCE_SIDE / step)))
+    wide = tall = min(tile, max(2 * scaled.halo, int(_MOST_SOURCE_SIDE / step)))
     if striped and block_rows < scaled.mosaic.info.height:
         # The rows under one row of tiles must stay in the cache until that row is done.
         tall = min(
-            tall, max(HALO, int(0.8 * MOST_BYTES / _bytes_per_row(scaled) / step) - 2 * HALO)
+            tall,
+            max(
+                scaled.halo, int(0.8 * MOST_BYTES / _bytes_per_row(scaled) / step) - 2 * scaled.halo
+            ),
         )
     height, width = _even(whole.shape[0], tall), _even(whole.shape[1], wide)
     panel = whole.shape[1] if striped else width * max(1, round(_PANEL / step / width))

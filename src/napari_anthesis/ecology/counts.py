@@ -20,7 +20,7 @@ from napari_anthesis.imagery.opening import open_images
 from napari_anthesis.imagery.region import ground_in
 from napari_anthesis.progress import Meter, Progress, silent
 from napari_anthesis.store.database import SUFFIX
-from napari_anthesis.store.run import Reading, Run, Searched
+from napari_anthesis.store.run import NO_MODEL, Reading, Run, Searched
 from napari_anthesis.store.survey import open_run
 from napari_anthesis.tables import defused
 
@@ -84,6 +84,12 @@ def count(
     run = (flowers if isinstance(flowers, Run) else open_run(flowers)).at(
         threshold, date=date, phenology=phenology
     )
+    run = run.now()
+    if run.method.model == NO_MODEL:
+        raise AnthesisError(
+            "No model has searched these images, so the labels may cover only a part of them. "
+            "Detect first or, if the labels are complete, export them and count that file."
+        )
     counts = tally(run.batches(), len(run.images), len(run.species))
     return _table(run.images, run.searched, run.species, counts, run.method.model, run.threshold)
 

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import itertools
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.spatial import KDTree
 
-from napari_anthesis.boxes import Array, Boxes
+from napari_anthesis.boxes import Array, Boxes, near_pairs
 
 
 def iou(a: Array, b: Array) -> Array:
@@ -16,17 +14,6 @@ def iou(a: Array, b: Array) -> Array:
     shared = (np.minimum(a[:, 2:], b[:, 2:]) - np.maximum(a[:, :2], b[:, :2])).clip(0).prod(1)
     areas = (a[:, 2:] - a[:, :2]).prod(1) + (b[:, 2:] - b[:, :2]).prod(1)
     return np.asarray(shared / np.maximum(areas - shared, np.finfo(float).tiny))
-
-
-def near_pairs(a: Boxes, b: Boxes, reach: Array | float, norm: float = 2) -> tuple[Array, Array]:
-    """Return the rows of boxes in one image whose centres are within each of `a`'s `reach`."""
-    if not (len(a) and len(b)):
-        return np.empty(0, int), np.empty(0, int)
-    far = 4 * (float(np.max(reach)) + 1)
-    points = [np.column_stack([boxes.centres, boxes.images * far]) for boxes in (a, b)]
-    found = KDTree(points[1]).query_ball_point(points[0], reach, p=norm)
-    rows = np.repeat(np.arange(len(a)), list(map(len, found)))
-    return rows, np.fromiter(itertools.chain.from_iterable(found), int, len(rows))
 
 
 @dataclass(frozen=True)

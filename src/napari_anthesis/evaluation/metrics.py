@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from napari_anthesis.boxes import Array, Boxes
-from napari_anthesis.evaluation.matching import Pairs, near_pairs
+from napari_anthesis.evaluation.matching import Pairs
+from napari_anthesis.store.corrections import in_areas
 
 _IOUS = np.linspace(0.5, 0.95, 10)
 _RECALLS = np.linspace(0, 1, 101)
@@ -56,11 +57,7 @@ def score(
         predictions, labels = (
             replace(b, species=np.zeros_like(b.species)) for b in (predictions, labels)
         )
-    judged = np.ones(len(predictions), bool)
-    if crowds is not None:
-        crowd, box = near_pairs(crowds, predictions, crowds.sizes / 2, np.inf)
-        centres, corners = predictions.centres[box], crowds.corners[crowd]
-        judged[box[((centres >= corners[:, :2]) & (centres <= corners[:, 2:])).all(1)]] = False
+    judged = ~in_areas(predictions, Boxes.labelled() if crowds is None else crowds)
     overlaps = Pairs.of(predictions, labels)
     hit = overlaps.hits(iou) if within is None else Pairs.of(predictions, labels, within).hits()
     accepted = predictions.reaching(threshold or 0) & (judged | hit)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path, PurePosixPath
 from typing import Protocol
 
@@ -50,12 +50,15 @@ class Annotations:
         Groups of flowers that were marked but not told apart.
     lists_images : bool
         Whether the file also names the images in which nothing was found.
+    points : bool
+        Whether a box without width and height is a clicked point, and not a fault.
     """
 
     images: tuple[ImageInfo, ...]
     boxes: Boxes
     crowds: Boxes = field(default_factory=Boxes.labelled)
     lists_images: bool = True
+    points: bool = False
 
     @property
     def species(self) -> tuple[str, ...]:
@@ -94,9 +97,13 @@ class Annotations:
                     f"{image.width} x {image.height}. Use the image as it was labelled."
                 )
         covered = np.isin(np.arange(len(images)), index) | (not self.lists_images)
-        return Annotations(
-            tuple(images), self.boxes.moved(index), self.crowds.moved(index)
-        ), covered
+        moved = replace(
+            self,
+            images=tuple(images),
+            boxes=self.boxes.moved(index),
+            crowds=self.crowds.moved(index),
+        )
+        return moved, covered
 
 
 def named_boxes(

@@ -1,98 +1,187 @@
-"""Choose a box file's format by its name, and read or write it."""
+"""Choose a box file's format by its name and content, and read or write it."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import json
+import shutil
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
-from napari_anthesis.errors import AnthesisError
+from defusedxml import ElementTree
+
+from napari_anthesis.errors import AnthesisError, explained
 from napari_anthesis.files import check_writable, existing, files_in, written_whole
-from napari_anthesis.formats import box_table, coco, voc, yolo
-from napari_anthesis.formats.annotations import Annotations, BoxSource
+from napari_anthesis.formats import box_table, cell_counter, coco, labelme, other_tables, voc, yolo
+from napari_anthesis.formats.annotations import Annotations, BoxSource, path_parts
+from napari_anthesis.formats.per_image import Record, gathered, label_names
+from napari_anthesis.imagery.metadata import side_files
 from napari_anthesis.imagery.mosaic import ImageInfo
+from napari_anthesis.tables import read_text
 
+
+class Format(NamedTuple):
+    """A format's extension and writer; whether it has a file for each image, and holds points."""
+
+    suffix: str
+    write: Callable[[BoxSource, Path], None] | None
+    per_image: bool = False
+    points: bool = True
+
+
+# The first format with an extension is the one that the extension means.
 FORMATS = {
-    ".csv": "csv",
-    ".json": "coco",
-    ".xml": "voc",
-    ".txt": "yolo",
-    ".geojson": "geojson",
-    ".gpkg": "gpkg",
+    "csv": Format(".csv", box_table.write_csv),
+    "points": Format(".csv", other_tables.write_points),
+    "deepforest": Format(".csv", other_tables.write_deepforest),
+    "napari": Format(".csv", other_tables.write_napari),
+    "coco": Format(".json", coco.write_coco, points=False),
+    "labelme": Format(".json", labelme.write_labelme, per_image=True),
+    "voc": Format(".xml", voc.write_voc, per_image=True, points=False),
+    "cellcounter": Format(".xml", cell_counter.write_cell_counter, per_image=True),
+    "yolo": Format(".txt", None, per_image=True, points=False),
+    "geojson": Format(".geojson", None),
+    "gpkg": Format(".gpkg", None),
+    "shapefile": Format(".shp", None),
 }
-_PER_IMAGE = ("voc", "yolo")
-_ON_A_MAP = ("geojson", "gpkg")
+SUFFIXES = tuple(dict.fromkeys(kind.suffix for kind in FORMATS.values()))
+_ON_A_MAP = (".geojson", ".gpkg", ".shp")
+_NEED_SIZES = ("coco", "labelme", "voc", "yolo")
 
 
 def output_format(path: Path, images: Sequence[ImageInfo], format: str | None = None) -> str:
     """Return the format to write, and refuse now what would fail after a long run."""
-    by_name = FORMATS.get(path.suffix.lower())
-    kind = format.strip().lower() if format else by_name
-    if format and kind not in FORMATS.values():
+    suffix = path.suffix.lower()
+    is_file = suffix in SUFFIXES
+    name = (
+        format.strip().lower()
+        if format
+        else next((n for n, f in FORMATS.items() if f.suffix == suffix), "")
+    )
+    if format and name not in FORMATS:
+        raise AnthesisError(f"There is no format '{format}'. Choose one of {', '.join(FORMATS)}.")
+    kind = FORMATS.get(name)
+    if kind is None or not (suffix == kind.suffix if is_file else kind.per_image):
         raise AnthesisError(
-            f"There is no format '{format}'. Choose one of {', '.join(FORMATS.values())}."
+            f"The name {path} does not tell the format. End it with "
+            f"{kind.suffix if kind else ', '.join(SUFFIXES)}, "
+            "or name a new folder and give the format voc, yolo, labelme or cellcounter."
         )
-    if kind is None or (kind != by_name and (by_name or kind not in _PER_IMAGE)):
-        raise AnthesisError(
-            f"The name {path} does not tell the format. End it with {', '.join(FORMATS)} or "
-            ".anthesis, "
-            "or name a new folder and give the format voc or yolo."
-        )
-    if by_name in _PER_IMAGE and len(images) > 1:
+    if is_file and kind.per_image and len(images) > 1:
         raise AnthesisError(
             f"{path} can hold one image, and there are {len(images)}. Name a new folder, and give "
-            f"the format {kind}."
+            f"the format {name}."
         )
-    if by_name and path.is_dir():
+    if is_file and path.is_dir():
         raise AnthesisError(f"{path} is a folder. Choose another name.")
-    if not by_name and path.exists() and (path.is_file() or any(path.iterdir())):
+    if not is_file and path.exists() and (path.is_file() or any(path.iterdir())):
         raise AnthesisError(
             f"{path} is already there, and is left as it is. Name a new or empty folder."
         )
-    if kind in _ON_A_MAP:
+    if name in _NEED_SIZES and (unknown := next((i for i in images if not i.width), None)):
+        raise AnthesisError(
+            f"The format {name} needs the size of {unknown}, which was not found. Give the images "
+            "with --image."
+        )
+    if suffix in _ON_A_MAP:
         from napari_anthesis.formats.map_files import map_crs
 
-        map_crs(images, geojson=kind == "geojson")
+        map_crs(images, geojson=name == "geojson")
     check_writable(path)
-    return kind
+    return name
 
 
-def write_box_file(source: BoxSource, path: Path, format: str | None = None) -> None:
-    """Write every box of a source, whole or not at all."""
-    kind = output_format(path, source.images, format)
+def write_box_file(
+    source: BoxSource, path: Path, format: str | None = None, *, with_images: bool = False
+) -> None:
+    """Write every box of a source, whole or not at all. A new folder can take the images too."""
+    name = output_format(path, source.images, format)
+    kind = FORMATS[name]
+    if (
+        isinstance(source, Annotations)
+        and source.points
+        and not (kind.points or source.boxes.sizes.all())
+    ):
+        raise AnthesisError(
+            f"The format {name} holds boxes, and these labels are points. Give a flower size to "
+            "make boxes of them."
+        )
     with written_whole(path) as draft:
-        if kind in _ON_A_MAP:
-            from napari_anthesis.formats.map_files import write_map
-
-            write_map(source, draft, path, geojson=kind == "geojson")
-        elif kind == "yolo":
+        if kind.write is not None:
+            kind.write(source, draft)
+        elif name == "yolo":
             yolo.write_yolo(source, draft, path.parent)
         else:
-            {"csv": box_table.write_csv, "coco": coco.write_coco, "voc": voc.write_voc}[kind](
-                source, draft
-            )
+            from napari_anthesis.formats.map_files import write_map
+
+            write_map(source, draft, path)
+        if with_images and draft.is_dir():
+            _copy_images(source.images, draft / "images" if name == "yolo" else draft)
+
+
+def _copy_images(images: Sequence[ImageInfo], folder: Path) -> None:
+    places = dict(zip((i.path for i in images), label_names(images, ""), strict=True))
+    for path, name in places.items():
+        for file in (path, *side_files(path)) if path else ():
+            (folder / name).parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(file, (folder / name).with_name(file.name))
+
+
+def per_image_files(folder: Path) -> list[Path]:
+    """Return a folder's Pascal VOC, Cell Counter or LabelMe files."""
+    xml = [f for f in files_in(folder, [".xml"]) if not f.name.lower().endswith(".aux.xml")]
+    return xml or [f for f in files_in(folder, [".json"]) if _is_labelme(f)]
+
+
+def _is_labelme(file: Path) -> bool:
+    text = read_text(file)
+    return '"shapes"' in text and '"imagePath"' in text
 
 
 def read_box_file(
     path: Path, images: Sequence[ImageInfo], labels: Path | None = None
 ) -> Annotations:
     """Read any box file that belongs to `images`. A COCO results list needs its `labels` file."""
-    kind = FORMATS.get(existing(path).suffix.lower())
+    suffix = existing(path).suffix.lower()
     if path.is_dir():
-        kind = (
-            "voc"
-            if any(not f.name.endswith(".aux.xml") for f in files_in(path, [".xml"]))
-            else "yolo"
-        )
-    if kind is None:
-        raise AnthesisError(
-            f"{path} is not a box file. Give one that ends with {', '.join(FORMATS)}."
-        )
-    if kind in _ON_A_MAP:
+        files = per_image_files(path)
+        return _read_each(files, path) if files else yolo.read_yolo(path, images)
+    if suffix == ".xml" or (suffix == ".json" and _is_labelme(path)):
+        return _read_each([path], path.parent)
+    if suffix in _ON_A_MAP:
         from napari_anthesis.formats.map_files import read_map
 
         return read_map(path, images)
-    if kind == "yolo":
-        return yolo.read_yolo(path, images)
-    if kind == "coco":
+    if suffix == ".json":
         return coco.read_coco(path, labels)
-    return box_table.read_csv(path) if kind == "csv" else voc.read_voc(path)
+    if suffix in (".csv", ".tsv"):
+        return other_tables.read_csv(path, images)
+    if suffix == ".txt":
+        return yolo.read_yolo(path, images)
+    raise AnthesisError(f"{path} is not a box file. Give one that ends with {', '.join(SUFFIXES)}.")
+
+
+def _read_each(files: Sequence[Path], folder: Path) -> Annotations:
+    records: list[Record] = []
+    points = False
+    for file in files:
+        is_json = file.suffix.lower() == ".json"
+        with explained(
+            f"{file} is not valid {'LabelMe' if is_json else 'Pascal VOC or Cell Counter'}",
+            "Export it again.",
+        ):
+            if is_json:
+                read, points = [labelme.labelme_record(json.loads(read_text(file)))], True
+            elif (
+                root := ElementTree.fromstring(read_text(file).lstrip())
+            ).tag == cell_counter.ROOT:
+                read, points = cell_counter.cell_counter_records(root, file), True
+            else:
+                read = [voc.voc_record(root)]
+        for record in read:
+            if len(path_parts(record.image.name)) == 1:
+                name = (file.parent.relative_to(folder) / record.image.name).as_posix()
+                record = record._replace(image=replace(record.image, name=name))
+            records.append(record)
+    return gathered(records, points=points)

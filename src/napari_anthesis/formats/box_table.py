@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,17 +11,19 @@ import numpy as np
 import pandas as pd
 
 from napari_anthesis.boxes import Array, Boxes, index_species
+from napari_anthesis.errors import AnthesisError
 from napari_anthesis.formats.annotations import Annotations, BoxSource, named_boxes
 from napari_anthesis.imagery.mosaic import ImageInfo
 from napari_anthesis.tables import Table, defused
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
-_COLUMNS = {
+COLUMNS: dict[str, tuple[str, ...]] = {
     "image": ("image_path", "image_name", "filename", "file"),
     **dict.fromkeys(CORNERS, ()),
     "species": ("label", "class", "category"),
     "score": ("confidence",),
-    **dict.fromkeys(("id", "source", "image_species", "frame"), ()),
+    "image_species": ("image_spec",),
+    **dict.fromkeys(("id", "source", "frame"), ()),
 }
 
 
@@ -62,19 +64,25 @@ def on_map(source: BoxSource, boxes: Boxes, pixels: Array, crs: str | None = Non
 
 def write_csv(source: BoxSource, path: Path) -> None:
     """Write a box table."""
+    write_rows(path, (rows for _, rows in box_tables(source)))
+
+
+def write_rows(path: Path, parts: Iterable[pd.DataFrame]) -> None:
+    """Write the parts of a table as one CSV file."""
     with path.open("w", encoding="utf-8", newline="") as file:
-        for number, (_, rows) in enumerate(box_tables(source)):
+        for number, rows in enumerate(parts):
             defused(rows).to_csv(file, header=number == 0, index=False, lineterminator="\n")
 
 
-def read_csv(path: Path) -> Annotations:
-    """Read a box table; it needs only the image and the corners."""
-    table = Table.read(path, _COLUMNS, ("image", *CORNERS))
-    return from_table(table, np.stack([table.numbers(name) for name in CORNERS], 1))
-
-
-def from_table(table: Table, corners: Array) -> Annotations:
-    """Put corners together with the other columns of a box table."""
+def from_table(table: Table, corners: Array, images: Sequence[ImageInfo]) -> Annotations:
+    """Put corners together with the other columns. Without `image`, they are in the only one."""
+    if "image" not in table and len(corners):
+        if len(images) != 1:
+            raise AnthesisError(
+                f"{table.path} does not say which image each label is in. Give the one image with "
+                "--image, or add a column 'image'."
+            )
+        table = replace(table, cells=table.cells.assign(image=images[0].name))
     names = table.text("image")
     if "" in names:
         table.refuse(
@@ -99,5 +107,8 @@ def from_table(table: Table, corners: Array) -> Annotations:
         ids=ids.to_numpy(np.int64) if ids.notna().all() and ids.is_unique else boxes.ids,
     )
     return Annotations(
-        tuple(ImageInfo(name, frame=frame) for name, frame in seen), boxes, lists_images=False
+        tuple(ImageInfo(name, frame=frame) for name, frame in seen),
+        boxes,
+        lists_images=False,
+        points=True,
     )

@@ -1,7 +1,8 @@
-"""Boxes as polygons on the map: GeoJSON and GeoPackage."""
+"""Boxes as polygons on the map: GeoJSON, GeoPackage and shapefiles."""
 
 from __future__ import annotations
 
+import functools
 import itertools
 import shutil
 from collections.abc import Sequence
@@ -15,19 +16,21 @@ import shapely
 
 from napari_anthesis.errors import AnthesisError, explained
 from napari_anthesis.formats.annotations import Annotations, BoxSource, match_images
-from napari_anthesis.formats.box_table import box_tables, from_table, on_map
+from napari_anthesis.formats.box_table import COLUMNS, box_tables, from_table, on_map
 from napari_anthesis.imagery.georeference import LONGITUDE_LATITUDE
 from napari_anthesis.imagery.mosaic import ImageInfo
 from napari_anthesis.tables import Table
 
 LAYER = "flowers"
+_DRIVERS = {".geojson": "GeoJSON", ".gpkg": "GPKG", ".shp": "ESRI Shapefile"}
+_SHORT = 10
 _RING = [[0, 1], [0, 3], [2, 3], [2, 1]]
 
 
 def map_crs(images: Sequence[ImageInfo], *, geojson: bool) -> str | None:
     """Return the CRS to write in, or say why these images cannot go on a map."""
     places = [image.georeference for image in images]
-    first = places[0]
+    first = places[0] if places else None
     for image, place in zip(images, places, strict=True):
         if place is None or first is None:
             raise AnthesisError(
@@ -42,10 +45,15 @@ def map_crs(images: Sequence[ImageInfo], *, geojson: bool) -> str | None:
     return LONGITUDE_LATITUDE if geojson else first.crs if first else None
 
 
-def write_map(source: BoxSource, path: Path, earlier: Path, *, geojson: bool) -> None:
+def write_map(source: BoxSource, path: Path, earlier: Path) -> None:
     """Write the layer ``flowers``. The other layers of an `earlier` GeoPackage are kept."""
+    driver = _DRIVERS[path.suffix.lower()]
+    geojson, package = driver == "GeoJSON", driver == "GPKG"
     crs = map_crs(source.images, geojson=geojson)
-    if not geojson and earlier.is_file():
+    points = (
+        isinstance(source, Annotations) and len(source.boxes) > 0 and not source.boxes.sizes.any()
+    )
+    if package and earlier.is_file():
         if earlier.with_name(f"{earlier.name}-wal").exists():
             raise AnthesisError(
                 f"{earlier} is open in another program. Close it there, or choose another name."
@@ -61,7 +69,8 @@ def write_map(source: BoxSource, path: Path, earlier: Path, *, geojson: bool) ->
         (RuntimeError,),
     ):
         for number, (boxes, rows) in enumerate(itertools.chain([next(tables, header)], tables)):
-            outlines = shapely.polygons(on_map(source, boxes, boxes.corners[:, _RING], crs))
+            rings = on_map(source, boxes, boxes.corners[:, _RING], crs)
+            outlines = shapely.points(rings[:, 0]) if points else shapely.polygons(rings)
             pyogrio.raw.write(
                 path,
                 shapely.to_wkb(outlines),
@@ -69,14 +78,14 @@ def write_map(source: BoxSource, path: Path, earlier: Path, *, geojson: bool) ->
                     c.fillna(0).to_numpy(np.int64) if name == "frame" else c.to_numpy()
                     for name, c in rows.items()
                 ],
-                list(rows),
-                layer=LAYER,
-                driver="GeoJSON" if geojson else "GPKG",
-                geometry_type="Polygon",
+                [name[: None if geojson or package else _SHORT] for name in rows],
+                layer=LAYER if geojson or package else None,
+                driver=driver,
+                geometry_type="Point" if points else "Polygon",
                 crs=crs,
                 append=number > 0,
                 layer_options=None if number else options,
-                layer_metadata=None if geojson or number else record or None,
+                layer_metadata=(record or None) if package and not number else None,
             )
 
 
@@ -92,29 +101,24 @@ def read_map(path: Path, images: Sequence[ImageInfo]) -> Annotations:
             path.absolute(), layer=LAYER if LAYER in layers else layers[0], force_2d=True
         )
         shapes = shapely.from_wkb(shapes)
+    known = {spelling: name for name, others in COLUMNS.items() for spelling in (*others, name)}
+    columns = dict(zip(map(str.lower, about["fields"]), fields, strict=True))
     cells = pd.DataFrame(
-        dict(zip(map(str.lower, about["fields"]), fields, strict=True)), index=range(len(shapes))
+        {known[c]: columns[c] for c in known if c in columns}, index=range(1, len(shapes) + 1)
     )
-    cells = cells.astype(object).fillna("").astype(str).set_axis(cells.index + 1)
-    if "image" not in cells:
-        if len(images) > 1 and len(cells):
-            raise AnthesisError(
-                f"{path} does not say which image each box is in. Give one image, or add a column "
-                "'image'."
-            )
-        cells["image"] = images[0].name
-    read = from_table(Table(path, cells, ","), np.zeros((len(shapes), 4)))
+    table = Table(path, cells.astype(object).fillna("").astype(str))
+    for row in np.flatnonzero(shapely.is_missing(shapes) | shapely.is_empty(shapes))[:1]:
+        raise AnthesisError(f"{path}, feature {row + 1} has no shape. Draw or remove it.")
+    # Each point of a multipoint is a flower, while the parts of a multipolygon are one.
+    several = shapely.get_type_id(shapes) == shapely.GeometryType.MULTIPOINT
+    points, owners = shapely.get_parts(np.where(several, shapes, None), return_index=True)
+    rows, shapes = np.append(np.flatnonzero(~several), owners), np.append(shapes[~several], points)
     corners = np.zeros((len(shapes), 4))
+    read = from_table(replace(table, cells=table.cells.iloc[rows]), corners, images)
     for own, number in enumerate(match_images(read.images, images, path)):
-        if number < 0:
-            continue
-        if (place := images[number].georeference) is None:
-            raise AnthesisError(
-                f"{images[number]} is not georeferenced, so the boxes of {path} have no place in "
-                "it."
+        if number >= 0:
+            place = functools.partial(images[number].from_map, crs=about["crs"], source=path)
+            corners[read.boxes.images == own] = shapely.bounds(
+                shapely.transform(shapes[read.boxes.images == own], place)
             )
-        rows = read.boxes.images == own
-        corners[rows] = shapely.bounds(
-            shapely.transform(shapes[rows], lambda xy, p=place: p.to_pixels(xy, about["crs"]))
-        )
     return replace(read, boxes=replace(read.boxes, corners=corners))

@@ -1,14 +1,19 @@
-"""File names for the formats that keep one file for each image."""
+"""What the formats with one file for each image share."""
 
 from __future__ import annotations
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path, PurePosixPath
+from typing import NamedTuple
+from xml.sax.saxutils import escape
 
+import numpy as np
+
+from napari_anthesis.boxes import Boxes
 from napari_anthesis.errors import AnthesisError
-from napari_anthesis.formats.annotations import path_parts
+from napari_anthesis.formats.annotations import Annotations, BoxSource, named_boxes, path_parts
 from napari_anthesis.imagery.mosaic import ImageInfo
 
 
@@ -46,3 +51,39 @@ def label_files(images: Sequence[ImageInfo], path: Path, suffix: str) -> list[Pa
     for folder in {file.parent for file in files}:
         folder.mkdir(parents=True, exist_ok=True)
     return files
+
+
+class Record(NamedTuple):
+    """What one file says about one image. Scores are NaN for a person's labels."""
+
+    image: ImageInfo
+    corners: list[list[float]]
+    species: list[str]
+    scores: list[float]
+
+
+def gathered(
+    records: Sequence[Record], known: Sequence[str] = (), *, points: bool = False
+) -> Annotations:
+    """Put the records of several images together."""
+    boxes = named_boxes(
+        np.array([corners for record in records for corners in record.corners]),
+        [name for record in records for name in record.species],
+        np.repeat(np.arange(len(records)), [len(record.corners) for record in records]),
+        np.array([score for record in records for score in record.scores]),
+        known,
+    )
+    return Annotations(tuple(record.image for record in records), boxes, points=points)
+
+
+def each_image(
+    source: BoxSource, path: Path, suffix: str
+) -> Iterator[tuple[Path, ImageInfo, Boxes]]:
+    """Yield each image's label file and boxes."""
+    files = label_files(source.images, path, suffix)
+    return zip(files, source.images, source.boxes.by_image(len(files)), strict=True)
+
+
+def xml_text(words: str) -> str:
+    """Make a name safe to put in XML."""
+    return escape(re.sub(r"[\x00-\x1f]", " ", words))

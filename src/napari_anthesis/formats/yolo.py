@@ -12,8 +12,8 @@ import yaml
 
 from napari_anthesis.errors import AnthesisError, explained
 from napari_anthesis.files import files_in, written_whole
-from napari_anthesis.formats.annotations import Annotations, BoxSource, named_boxes
-from napari_anthesis.formats.per_image import label_files, label_names
+from napari_anthesis.formats.annotations import Annotations, BoxSource
+from napari_anthesis.formats.per_image import Record, gathered, label_files, label_names
 from napari_anthesis.imagery.mosaic import ImageInfo
 from napari_anthesis.tables import read_text
 
@@ -33,7 +33,7 @@ def write_yolo(source: BoxSource, path: Path, beside: Path) -> None:
     for file, image, boxes in zip(
         files, source.images, everything.by_image(len(files)), strict=True
     ):
-        shares = np.hstack([boxes.centres, boxes.corners[:, 2:] - boxes.corners[:, :2]])
+        shares = np.hstack([boxes.centres, boxes.sides])
         shares /= (image.width, image.height) * 2
         np.savetxt(file, np.column_stack([boxes.species, shares]), fmt="%d %.9f %.9f %.9f %.9f")
     with written_whole((beside if single else path) / CLASSES) as draft:
@@ -64,29 +64,27 @@ def read_yolo(path: Path, images: Sequence[ImageInfo], settings: Path | None = N
             f"No label file in {path} is named after one of the images. Each needs its image's "
             "name, with .txt."
         )
-    corners, species, index, scores = [], [], [], []
-    for number, (image, file) in enumerate(pairs):
-        for place, line in enumerate(read_text(file).splitlines(), 1):
-            if not line.strip() or line.lstrip().startswith("#"):
-                continue
-            mend = (
-                "Each line is: class, centre x, centre y, width, height, the last four from 0 to 1."
-            )
-            with explained(f"{file}, line {place} is not a YOLO box", mend, (ValueError,)):
-                kind, box, score = _parsed(line)
-            if classes and kind not in classes:
-                raise AnthesisError(
-                    f"{file}, line {place}: class {kind} has no name. Add it to data.yaml or "
-                    f"{CLASSES}."
-                )
-            corners.append(np.multiply(box, (image.width, image.height) * 2))
-            species.append(classes.get(kind, f"class {kind}"))
-            scores.append(score)
-            index.append(number)
-    boxes = named_boxes(
-        np.array(corners), species, np.array(index, int), np.array(scores), list(classes.values())
+    return gathered(
+        [_record(image, file, classes) for image, file in pairs], list(classes.values())
     )
-    return Annotations(tuple(image for image, _ in pairs), boxes)
+
+
+def _record(image: ImageInfo, file: Path, classes: dict[int, str]) -> Record:
+    record = Record(image, [], [], [])
+    mend = "Each line is: class, centre x, centre y, width, height, the last four from 0 to 1."
+    for place, line in enumerate(read_text(file).splitlines(), 1):
+        if not line.strip() or line.lstrip().startswith("#"):
+            continue
+        with explained(f"{file}, line {place} is not a YOLO box", mend, (ValueError,)):
+            kind, box, score = _parsed(line)
+        if classes and kind not in classes:
+            raise AnthesisError(
+                f"{file}, line {place}: class {kind} has no name. Add it to data.yaml or {CLASSES}."
+            )
+        record.corners.append(np.multiply(box, (image.width, image.height) * 2).tolist())
+        record.species.append(classes.get(kind, f"class {kind}"))
+        record.scores.append(score)
+    return record
 
 
 def _parsed(line: str) -> tuple[int, list[float], float]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 import functools
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,7 +12,7 @@ from pathlib import Path
 import numpy as np
 
 from napari_anthesis.boxes import Array
-from napari_anthesis.errors import AnthesisError
+from napari_anthesis.errors import AnthesisError, explained
 from napari_anthesis.imagery.exposure import Exposure
 from napari_anthesis.imagery.georeference import Georeference
 from napari_anthesis.imagery.metadata import side_files
@@ -22,7 +23,10 @@ RGB = ("red", "green", "blue")
 
 @dataclass(frozen=True)
 class ImageInfo:
-    """What tables and survey files keep of an image. A size of 0 is unknown."""
+    """What tables and survey files keep of an image. A size of 0 is unknown.
+
+    An image that is in no file is known by `sample`, a digest of some of its pixels.
+    """
 
     name: str
     width: int = 0
@@ -31,6 +35,7 @@ class ImageInfo:
     frame: int | None = None
     georeference: Georeference | None = None
     date: dt.date | None = None
+    sample: str | None = None
 
     def __str__(self) -> str:
         return self.name if self.frame is None else f"{self.name}, frame {self.frame}"
@@ -40,6 +45,15 @@ class ImageInfo:
         x0, y0, x1, y1 = window or (0, 0, self.width, self.height)
         place = self.georeference
         return place.pixel_metres((x0 + x1) / 2, (y0 + y1) / 2) if place else None
+
+    def from_map(self, xy: Array, crs: str | None, source: object) -> Array:
+        """Turn map coordinates from some file into pixels."""
+        if self.georeference is None:
+            raise AnthesisError(
+                f"{self} is not georeferenced, so the labels of {source} have no place in it."
+            )
+        with explained(f"{source} cannot be placed on {self}", "Check the CRS of both."):
+            return self.georeference.to_pixels(xy, crs)
 
     def area_m2(self, window: Window, pixels: float) -> float | None:
         """Return the true area of so many pixels of a window, or None without a CRS."""
@@ -115,6 +129,20 @@ class Mosaic:
                 (s.path.name, s.size, s.modified) for s in map(Stamp.of, filter(Path.exists, files))
             ]
         return repr((info.name, info.frame, self.bands, info.georeference, content))
+
+    def identified(self) -> ImageInfo:
+        """Return its `info`, with what a survey needs to know the image again."""
+        if self.info.path is not None:
+            return self.info
+        digest = hashlib.sha256()
+        for share in (0.25, 0.5, 0.75):
+            x, y = int(share * self.info.width), int(share * self.info.height)
+            digest.update(
+                self.levels[0]
+                .read(Window(x, y, x, y).grown(128).within(self.bounds))
+                .pixels.tobytes()
+            )
+        return replace(self.info, sample=f"{digest.hexdigest()[:24]} {self.info.name}")
 
     def with_bands(self, names: str | Sequence[str]) -> Mosaic:
         """Name the bands in the file's order; a last alpha band need not be named."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import os
+import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -82,7 +83,7 @@ class Pyramid:
                 source = level - 1 if level - 1 in self._cached else self._own - 1
                 with (
                     written_whole(self._file(level)) as draft,
-                    draft.with_suffix(".tiles").open("w+b") as spool,
+                    tempfile.TemporaryFile(dir=draft.parent) as spool,
                 ):
                     for row in whole.pieces(_TILE, whole.x1):
                         for tile in pool.map(

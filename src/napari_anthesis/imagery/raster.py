@@ -40,6 +40,19 @@ class Window(NamedTuple):
         x0, y0 = max(self.x0, other.x0), max(self.y0, other.y0)
         return Window(x0, y0, max(x0, min(self.x1, other.x1)), max(y0, min(self.y1, other.y1)))
 
+    def without(self, other: Window) -> list[Window]:
+        """Return the parts that lie outside another window."""
+        cut = self.within(other)
+        if not cut.area:
+            return [self]
+        parts = (
+            self._replace(y1=cut.y0),
+            self._replace(y0=cut.y1),
+            cut._replace(x0=self.x0, x1=cut.x0),
+            cut._replace(x0=cut.x1, x1=self.x1),
+        )
+        return [part for part in parts if part.area]
+
     def slices(self, outer: Window | None = None) -> tuple[slice, slice]:
         """Return its rows and columns in the array of `outer`, or of the whole image."""
         x, y = (0, 0) if outer is None else outer[:2]

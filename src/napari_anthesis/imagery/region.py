@@ -23,12 +23,18 @@ def place_region(region: Any, images: Sequence[ImageInfo]) -> list[Geometry | No
 
     It is a file of polygons in any CRS or, in pixels, a shapely geometry or
     ``(xmin, ymin, xmax, ymax)``. For an image that is not georeferenced, a
-    file's coordinates are pixels too.
+    file's coordinates are pixels too. A list of geometries has one for each image.
     """
     if region is None:
         return [None] * len(images)
     import shapely
 
+    if (
+        isinstance(region, list)
+        and len(region) == len(images)
+        and shapely.is_geometry(region).all()
+    ):
+        return region
     on_map, crs, label = isinstance(region, str | os.PathLike), None, "The region"
     if on_map:
         import pyogrio

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,12 +14,17 @@ import safetensors.torch
 
 from napari_anthesis.errors import AnthesisError, explained
 from napari_anthesis.files import PathLike, existing, written_whole
+from napari_anthesis.models.accurate import AccurateNet
+from napari_anthesis.models.centres import CentreNet
 from napari_anthesis.models.fast import FastNet
 
 FORMAT_VERSION = 1
 SUFFIX = ".safetensors"
 STARTER = Path(__file__).with_name("starter.safetensors")
-ARCHITECTURES = ("fast",)
+ARCHITECTURES: dict[str, Callable[[int, int], CentreNet]] = {
+    "fast": FastNet,
+    "accurate": AccurateNet,
+}
 
 _KEY = "napari-anthesis"
 _MOST_SPECIES = 10_000
@@ -30,11 +36,12 @@ class Model:
 
     Attributes
     ----------
-    net : FastNet
+    net : CentreNet
     species, bands : tuple of str
         What it tells apart, and the bands that it needs.
-    flower_size : float
-        How many pixels across the flowers were in the images it learned from.
+    flower_size : float or None
+        How many pixels across the flowers were in the images it learned from,
+        if those were of one kind.
     threshold : float
         The score from which a box is accepted, unless the user says otherwise.
     note : str
@@ -43,10 +50,10 @@ class Model:
         What it was trained on, and how.
     """
 
-    net: FastNet = field(repr=False)
+    net: CentreNet = field(repr=False)
     species: tuple[str, ...]
     bands: tuple[str, ...]
-    flower_size: float
+    flower_size: float | None
     threshold: float
     note: str = ""
     provenance: dict[str, Any] = field(default_factory=dict, repr=False)
@@ -56,8 +63,28 @@ class Model:
     @property
     def label(self) -> str:
         """The name with a digest of the weights, which tells retrained models apart."""
-        weights = safetensors.torch.save(self.net.state_dict())
+        weights = self._packed()
         return f"{self.name} ({hashlib.sha256(weights).hexdigest()[:8]})"
+
+    @property
+    def card(self) -> dict[str, str]:
+        """What to tell the user of a model that was just trained; it needs no torch to read."""
+        learned = (
+            f"It learned {', '.join(self.species)} from {self.provenance.get('labels')} flowers."
+        )
+        judged = (
+            "There are too few labels to judge it on ground that it did not train on; "
+            "that takes about 200."
+        )
+        if scores := self.provenance.get("held_out"):
+            judged = (
+                f"On ground that it did not train on, with {scores['labelled']} flowers: precision "
+                f"{scores['precision'] or 0:.2f}, recall {scores['recall']:.2f}, count error "
+                f"{scores['count_ratio'] - 1:+.0%}. "
+                "That ground also set the threshold, so expect a larger count error elsewhere."
+            )
+        verdict = f"{learned} {judged} Its threshold is {self.threshold:g}."
+        return {"verdict": verdict, "flower_size": self.provenance.get("flower_size", "")}
 
     def save(self, path: PathLike) -> None:
         """Write the model as one safetensors file."""
@@ -72,9 +99,11 @@ class Model:
         )
         about = {"format_version": FORMAT_VERSION} | {name: getattr(self, name) for name in stored}
         with written_whole(model_path(path)) as draft:
-            draft.write_bytes(
-                safetensors.torch.save(self.net.state_dict(), {_KEY: json.dumps(about)})
-            )
+            draft.write_bytes(self._packed({_KEY: json.dumps(about)}))
+
+    def _packed(self, metadata: dict[str, str] | None = None) -> bytes:
+        weights = {name: t.cpu().contiguous() for name, t in self.net.state_dict().items()}
+        return safetensors.torch.save(weights, metadata)
 
 
 def model_path(path: PathLike) -> Path:
@@ -99,7 +128,7 @@ def load_model(source: PathLike | Model | None = None) -> Model:
         species, bands = tuple(map(str, about["species"])), tuple(map(str, about["bands"]))
         if not (0 < len(species) <= _MOST_SPECIES and 0 < len(bands) <= 512):
             raise ValueError(f"it has {len(species)} species and {len(bands)} bands")
-        net = FastNet(len(bands), len(species))
+        net = ARCHITECTURES[about["architecture"]](len(bands), len(species))
         weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if not all(tensor.isfinite().all() for tensor in weights.values()):
             raise ValueError("some of its weights are not numbers")
@@ -108,7 +137,7 @@ def load_model(source: PathLike | Model | None = None) -> Model:
             net.eval(),
             species,
             bands,
-            float(about["flower_size"]),
+            about["flower_size"] and float(about["flower_size"]),
             float(about["threshold"]),
             str(about["note"]),
             dict(about["provenance"]),

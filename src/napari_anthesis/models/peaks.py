@@ -7,10 +7,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from napari_anthesis.models.fast import HALO, STRIDE, FastNet, overlap
+from napari_anthesis.models.centres import COARSEST, STRIDE, CentreNet, overlap
 
 MOST_CANDIDATES = 8
-_REACH = 3
 _SAME_FLOWER = 0.45
 
 
@@ -26,23 +25,24 @@ class Peaks(NamedTuple):
     probabilities: Tensor
 
 
-def find_peaks(net: FastNet, pixels: Tensor, floor: float) -> Peaks:
+def find_peaks(net: CentreNet, pixels: Tensor, floor: float) -> Peaks:
     """Find every flower centred in the cores of tiles that have a halo.
 
     A cell is a flower when it beats its eight neighbours, and no better cell
-    within three describes the same box. Both rules look only at cells that the
+    within the net's reach describes the same box. Both rules look only at cells that the
     halo makes exact, so the answer is that of the whole image.
     """
-    margin = HALO // STRIDE - _REACH
-    features = net(pixels)[:, margin:-margin, margin:-margin].float()
+    trim = (net.halo - (net.reach + 1) * STRIDE) // COARSEST * COARSEST
+    margin = (net.halo - trim) // STRIDE
+    features = net(pixels, trim).float()
     heat = net.heat(features)[..., 0]
-    core = heat[:, _REACH:-_REACH, _REACH:-_REACH]
+    core = heat[:, margin:-margin, margin:-margin]
     cells = (core >= torch.tensor(floor).logit().item()).nonzero()
 
     def around(cells: Tensor, reach: int) -> tuple[tuple[Tensor, Tensor, Tensor], Tensor, Tensor]:
         span = torch.arange(-reach, reach + 1, device=cells.device)
         dy, dx = torch.cartesian_prod(span, span).T
-        at = (cells[:, :1], cells[:, 1:2] + _REACH + dy, cells[:, 2:] + _REACH + dx)
+        at = (cells[:, :1], cells[:, 1:2] + margin + dy, cells[:, 2:] + margin + dx)
         others = heat[at]
         own = others[:, len(dx) // 2, None]
         earlier = torch.arange(len(dx), device=cells.device) < len(dx) // 2
@@ -50,7 +50,7 @@ def find_peaks(net: FastNet, pixels: Tensor, floor: float) -> Peaks:
         return at, better, torch.stack([dx, dy, dx, dy], 1) * STRIDE
 
     cells = cells[~around(cells, 1)[1].any(1)]
-    at, better, shifts = around(cells, _REACH)
+    at, better, shifts = around(cells, net.reach)
     nearby = features[at]
     boxes = net.corners(nearby) + shifts
     middle = len(shifts) // 2

@@ -54,7 +54,7 @@ def _two_numbers(row: list[str]) -> bool:
 
 
 def _curves_in(file: Path) -> Iterator[tuple[str, Array]]:
-    table = Table.read(file, _COLUMNS, ("day", "phenology_index"), _two_numbers)
+    table = Table.read(file, _COLUMNS, [("day", "phenology_index")], _two_numbers)
     days, values = table.numbers("day"), table.numbers("phenology_index", blanks=True)
     lines = table.cells.index
     for row in np.flatnonzero((days < 0) | (days > DAYS + 1))[:1]:

@@ -22,7 +22,8 @@ CREATE TABLE IF NOT EXISTS runs (
 );
 CREATE TABLE IF NOT EXISTS images (
     run TEXT NOT NULL, number INTEGER NOT NULL, name TEXT NOT NULL, path TEXT, frame INTEGER,
-    width INTEGER NOT NULL, height INTEGER NOT NULL, transform TEXT, crs TEXT, date TEXT,
+    sample TEXT, width INTEGER NOT NULL, height INTEGER NOT NULL,
+    transform TEXT, crs TEXT, date TEXT,
     flower_x INTEGER NOT NULL, flower_y INTEGER NOT NULL, region TEXT,
     PRIMARY KEY (run, number)
 );
@@ -31,6 +32,17 @@ CREATE TABLE IF NOT EXISTS tiles (
     x0 INTEGER NOT NULL, y0 INTEGER NOT NULL, x1 INTEGER NOT NULL, y1 INTEGER NOT NULL,
     pixels REAL NOT NULL, area_m2 REAL, candidates INTEGER NOT NULL, detections BLOB NOT NULL,
     PRIMARY KEY (run, image, y0, x0)
+);
+CREATE TABLE IF NOT EXISTS state (
+    position INTEGER NOT NULL, revision INTEGER NOT NULL, folder TEXT
+);
+INSERT INTO state SELECT 0, 0, NULL WHERE NOT EXISTS (SELECT * FROM state);
+CREATE TABLE IF NOT EXISTS edits (number INTEGER PRIMARY KEY, what TEXT NOT NULL, time TEXT);
+CREATE TABLE IF NOT EXISTS marks (
+    id INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT NOT NULL, subject TEXT NOT NULL,
+    species TEXT NOT NULL, image_species TEXT NOT NULL, score REAL NOT NULL,
+    by_person INTEGER NOT NULL, xmin REAL NOT NULL, ymin REAL NOT NULL, xmax REAL NOT NULL,
+    ymax REAL NOT NULL, added INTEGER NOT NULL, removed INTEGER
 );
 PRAGMA application_id = {_APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};
@@ -47,7 +59,7 @@ class Database:
         self._memory = None if path else sqlite3.connect(":memory:", check_same_thread=False)
         if self._memory and content:
             self._memory.deserialize(content)
-        with self.transaction("rwc" if create else "rw") as db:
+        with self.transaction(create=create) as db:
             kind, version, pages = (
                 db.execute(f"PRAGMA {name}").fetchone()[0]
                 for name in ("application_id", "user_version", "page_count")
@@ -68,8 +80,8 @@ class Database:
         return _restored, (self.path, self._memory.serialize() if self._memory else b"")
 
     @contextmanager
-    def transaction(self, mode: str = "rw") -> Iterator[sqlite3.Connection]:
-        """Give a connection whose changes are all kept, or none."""
+    def transaction(self, begin: str = "", *, create: bool = False) -> Iterator[sqlite3.Connection]:
+        """Give a connection whose changes are all kept, or none. `begin` takes locks at once."""
         mend = (
             "Check that it is a survey file, that its disk has room, and that you may write there."
         )
@@ -77,16 +89,16 @@ class Database:
             if self.path is None:
                 assert self._memory is not None
                 with self._lock, self._memory:
+                    self._memory.execute(begin)
                     yield self._memory
             else:
                 # An empty authority keeps a Windows share's //server in the path.
                 address = self.path.as_uri().replace(
                     "file://", "file:////", self.path.drive.startswith("\\\\")
                 )
-                with (
-                    closing(sqlite3.connect(f"{address}?mode={mode}", uri=True, timeout=30)) as db,
-                    db,
-                ):
+                address += "?mode=rwc" if create else "?mode=rw"
+                with closing(sqlite3.connect(address, uri=True, timeout=30)) as db, db:
+                    db.execute(begin)
                     yield db
 
 

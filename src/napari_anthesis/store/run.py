@@ -8,19 +8,26 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from napari_anthesis.boxes import Array, Boxes
 from napari_anthesis.dates import Date, parse_date
 from napari_anthesis.errors import AnthesisError, listed, warn
 from napari_anthesis.files import PathLike
 from napari_anthesis.imagery.mosaic import ImageInfo
+from napari_anthesis.imagery.region import in_region
 from napari_anthesis.phenology.curves import Curves, read_curves
 from napari_anthesis.phenology.reweight import missing_curves, reweighted, season_weights
+from napari_anthesis.store.corrections import Corrections
 
 if TYPE_CHECKING:
     from napari_anthesis.store.survey import Survey
 
 LOWEST_SCORE = 0.1
 """Boxes that score less are not kept."""
+
+NO_MODEL = "none"
+"""The model of a run that searched nothing, and only lets a person label."""
 
 
 @dataclass(frozen=True)
@@ -154,6 +161,7 @@ class Run:
     reading: Reading
     survey: Survey
     key: str
+    frozen: Corrections | None = None
 
     def __repr__(self) -> str:
         where = self.images[0] if len(self.images) == 1 else f"{len(self.images)} images"
@@ -170,17 +178,38 @@ class Run:
     @property
     def species(self) -> tuple[str, ...]:
         """The species that a box may have."""
-        return self.method.species
+        return self.corrections.names
 
     @property
     def threshold(self) -> float:
         """The least score of an accepted box."""
         return self.reading.threshold
 
-    @functools.cached_property
+    @property
+    def corrections(self) -> Corrections:
+        """What people have changed and checked in these images, as the survey has it now."""
+        return self.frozen or self.survey.history(self).read()
+
+    @property
     def boxes(self) -> Boxes:
-        """Every accepted box."""
-        return Boxes.join(self.batches(), self.species)
+        """Every accepted box, with the corrections. Each use reads them from the survey."""
+        run = self.now()
+        return Boxes.join(run.batches(), run.species)
+
+    def now(self) -> Run:
+        """Return the run with the corrections of this moment, which later edits do not reach."""
+        return replace(self, frozen=self.corrections)
+
+    def on_searched_ground(self, boxes: Boxes) -> Array:
+        """Return which boxes have their centre in the region that was searched, if any."""
+        inside = np.ones(len(boxes), bool)
+        for number in np.unique(boxes.images):
+            if outline := self.searched[number].region:
+                import shapely
+
+                own = boxes.images == number
+                inside[own] = in_region(shapely.from_wkt(outline), *boxes.centres[own].T)
+        return inside
 
     def at(
         self,
@@ -197,10 +226,14 @@ class Run:
 
     def batches(self) -> Iterator[Boxes]:
         """Yield every accepted box, a part at a time."""
-        weights = self.reading.weights(self.sources, self.species)
+        corrections = self.corrections
+        weights = self.reading.weights(self.sources, corrections.names)
         for found in self.survey.found(self.key):
-            accepted = found[found.reaching(self.threshold)]
+            accepted = corrections.renamed(found[found.reaching(self.threshold)])
+            accepted = accepted[~corrections.overrules(accepted)]
             yield accepted if weights is None else reweighted(accepted, weights)
+        if len(marked := corrections.flowers):
+            yield marked[self.on_searched_ground(marked)]
 
     def record(self) -> dict[str, object]:
         """Return what a methods section needs to say."""
@@ -212,5 +245,7 @@ class Run:
             "flower_size": method.flower_size,
             "flower_size_from": method.flower_size_from,
             "device": method.device,
+            "boxes_kept_by_corrections": len(self.corrections.flowers),
+            "checked_areas": len(self.corrections.checked),
             "phenology": list(self.reading.curves or ()),
         }

@@ -5,7 +5,6 @@ from __future__ import annotations
 import datetime as dt
 import json
 import os
-import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -14,12 +13,14 @@ from typing import Any
 import numpy as np
 
 from napari_anthesis.boxes import Boxes
-from napari_anthesis.errors import AnthesisError
-from napari_anthesis.files import PathLike, check_writable, existing, own_folder
+from napari_anthesis.errors import AnthesisError, warn
+from napari_anthesis.files import PathLike, existing
 from napari_anthesis.imagery.georeference import Georeference
 from napari_anthesis.imagery.mosaic import ImageInfo
 from napari_anthesis.imagery.raster import Window
-from napari_anthesis.store.database import SUFFIX, Database
+from napari_anthesis.store.database import Database
+from napari_anthesis.store.history import History
+from napari_anthesis.store.places import stand_in, survey_for, writable
 from napari_anthesis.store.run import Method, Reading, Run, Searched
 
 _BATCH = 200_000
@@ -56,8 +57,32 @@ class Survey:
     """Runs in a survey file, or in memory. A run is known by a key made of all it depends on."""
 
     def __init__(self, path: Path | None = None, *, create: bool = True) -> None:
-        self.database = Database(path, create=create)
-        self.path = self.database.path
+        self._use(Database(path, create=create))
+
+    def _use(self, database: Database) -> None:
+        self.database, self.path = database, database.path
+        with database.transaction() as db:
+            (folder,) = db.execute("SELECT folder FROM state").fetchone()
+        self._folder = Path(folder) if folder else self.path and self.path.parent
+
+    def subjects(self, images: Sequence[ImageInfo]) -> list[str]:
+        """Return what corrections know each image by: its place, frame and size."""
+        return [f"{self._place(i) or i.sample}|{i.frame or 0}|{i.width}x{i.height}" for i in images]
+
+    def history(self, run: Run) -> History:
+        """Return the edits as a run sees them."""
+        return History(
+            self.database, self.subjects(run.sources), run.method.model, run.method.species
+        )
+
+    def settle(self, run: Run) -> None:
+        """Go on in a file that can take edits, if this survey is in memory or read-only."""
+        path = writable(self.path) if self.path else survey_for(run.sources)
+        if path != self.path:
+            other = Survey(path)
+            if self.path is None:
+                other.copy(run)
+            self._use(other.database)
 
     def begin(self, run: Run, tiles: int) -> None:
         """Record a run of so many tiles, unless it is there, and make it the current one."""
@@ -67,7 +92,7 @@ class Survey:
                 (run.key, tiles, json.dumps(asdict(run.method)), run.threshold),
             )
             db.executemany(
-                "INSERT OR REPLACE INTO images VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+                "INSERT OR REPLACE INTO images VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
                 [
                     (run.key, n, *self._image_row(i), *s.flower_px, s.region)
                     for n, (i, s) in enumerate(zip(run.sources, run.searched, strict=True))
@@ -102,7 +127,7 @@ class Survey:
         self._add_rows(rows)
 
     def copy(self, run: Run) -> None:
-        """Take in a finished run from another survey."""
+        """Take in a finished run from another survey, with its corrections."""
         with run.survey.database.transaction() as db:
             rows = (
                 db.execute("SELECT * FROM tiles WHERE run = ?", (run.key,)).fetchall()
@@ -111,6 +136,8 @@ class Survey:
             )
         self._add_rows(rows)
         self.begin(run, len(rows))
+        if run.survey.path != self.path:
+            self.history(run).adopt(run.now().corrections)
 
     def finished(self, key: str) -> set[tuple[int, int, int]]:
         """Return the image, x and y of each tile that a run has saved."""
@@ -140,8 +167,8 @@ class Survey:
             json.loads(row[3] or "{}"),
         )
         return Run(
-            tuple(self._image(*i[2:10]) for i in images),
-            tuple(Searched(i[10:12], i[12], *seen.get(i[1], (0, None))) for i in images),
+            tuple(self._image(*i[2:11]) for i in images),
+            tuple(Searched(i[11:13], i[13], *seen.get(i[1], (0, None))) for i in images),
             Method(**method | {"species": tuple(method["species"])}),
             Reading(threshold, date, {name: np.array(c) for name, c in curves.items()} or None),
             self,
@@ -166,6 +193,15 @@ class Survey:
                 "Detect again with the same settings, and it goes on from there."
             )
         return run
+
+    def last_finished(self) -> Run | None:
+        """Return the finished run that was used last."""
+        with self.database.transaction() as db:
+            row = db.execute(
+                "SELECT key FROM runs WHERE tiles = (SELECT count(*) FROM tiles WHERE run = key) "
+                "ORDER BY used DESC"
+            ).fetchone()
+        return self.run(row[0]) if row else None
 
     def found(self, key: str) -> Iterator[Boxes]:
         """Yield a run's boxes of every score, in an order that the tiling does not change."""
@@ -199,14 +235,20 @@ class Survey:
                 "INSERT OR REPLACE INTO tiles VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows
             )
 
+    def _place(self, image: ImageInfo) -> str | None:
+        """Return an image's path from the survey, so that their folder can move."""
+        path = image.path
+        if path and self._folder and path.anchor == self._folder.anchor:
+            path = Path(os.path.relpath(path, self._folder))
+        return path.as_posix() if path else None
+
     def _image_row(self, image: ImageInfo) -> tuple[object, ...]:
-        path, place = image.path, image.georeference
-        if path and self.path and path.anchor == self.path.anchor:
-            path = Path(os.path.relpath(path, self.path.parent))
+        place = image.georeference
         return (
             image.name,
-            path and path.as_posix(),
+            self._place(image),
             image.frame,
+            image.sample,
             image.width,
             image.height,
             place and json.dumps(place.transform),
@@ -215,8 +257,8 @@ class Survey:
         )
 
     def _image(self, *row: Any) -> ImageInfo:
-        name, path, frame, width, height, transform, crs, date = row
-        folder = self.path.parent if self.path else Path()
+        name, path, frame, sample, width, height, transform, crs, date = row
+        folder = self._folder or Path()
         place = Georeference(tuple(json.loads(transform)), crs) if transform else None
         return ImageInfo(
             name,
@@ -226,6 +268,7 @@ class Survey:
             frame,
             place,
             _day(date),
+            sample,
         )
 
 
@@ -237,25 +280,14 @@ def _unpacked(candidates: int, blob: bytes, image: int, names: tuple[str, ...]) 
 
 
 def open_run(path: PathLike) -> Run:
-    """Open the current run of a survey file, with the threshold and date last used."""
-    return Survey(existing(path), create=False).run()
+    """Open the current run of a survey file, with its corrections, threshold and date."""
+    return open_survey(path).run()
 
 
-def survey_for(images: Sequence[ImageInfo]) -> Path:
-    """Return the survey file of some images: beside them, or in the user's data if it cannot be."""
-    paths = {image.path for image in images if image.path}
-    if not paths:
-        return own_folder("surveys", lasting=True) / f"layers{SUFFIX}"
-    common = Path(os.path.commonpath(paths))
-    beside = common.with_suffix(SUFFIX) if len(paths) == 1 else common / f"{common.name}{SUFFIX}"
-    elsewhere = (
-        own_folder("surveys", lasting=True)
-        / f"{beside.stem}-{zlib.crc32(bytes(beside)):08x}{SUFFIX}"
-    )
-    if elsewhere.exists():
-        return elsewhere
-    try:
-        check_writable(beside)
-    except AnthesisError:
-        return elsewhere
-    return beside
+def open_survey(path: PathLike) -> Survey:
+    """Open a survey file or, if it was read-only, the copy in which its work went on."""
+    file = existing(path)
+    if (other := stand_in(file)).exists():
+        warn(f"{file} could not be written to, so its work went on in {other}, which is used.")
+        file = other
+    return Survey(file, create=False)

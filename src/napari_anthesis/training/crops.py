@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -14,6 +14,7 @@ from napari_anthesis.detection.scaled import resized
 
 SIDE = 128
 _ZOOM = 1.3
+_DEGRADED = 0.15
 _ON_A_FLOWER = 0.6
 
 
@@ -28,12 +29,17 @@ class Sheet:
 
 
 class Crops:
-    """An endless, seeded source of batches."""
+    """An endless, seeded source of batches. `degrade` adds blur and noise to some crops."""
 
     def __init__(
-        self, sheets: Sequence[Sheet], seed: int, weights: Sequence[float] | None = None
+        self,
+        sheets: Sequence[Sheet],
+        seed: int,
+        weights: Sequence[float] | None = None,
+        *,
+        degrade: bool = False,
     ) -> None:
-        self._sheets = sheets
+        self._sheets, self._degrade = sheets, degrade
         self._rng = np.random.default_rng(seed)
         self._shares = np.cumsum(weights or [s.pixels[..., 0].size for s in sheets], dtype=float)
         self._shares /= self._shares[-1]
@@ -42,6 +48,7 @@ class Crops:
         """Return (size, SIDE, SIDE, bands) levels from 0 to 255, and each crop's labels."""
         chosen = np.searchsorted(self._shares, self._rng.random(size))
         crops = [self._turned(self._cut(self._sheets[i])) for i in chosen]
+        crops = list(map(self._degraded, crops)) if self._degrade else crops
         return self._lit(torch.from_numpy(np.stack([c.pixels for c in crops]))), crops
 
     def _cut(self, sheet: Sheet) -> Sheet:
@@ -78,6 +85,16 @@ class Crops:
             pixels = pixels.swapaxes(0, 1)
             boxes = [b[:, [1, 0, 3, 2]] for b in boxes]
         return Sheet(pixels, boxes[0], crop.species, boxes[1])
+
+    def _degraded(self, crop: Sheet) -> Sheet:
+        rng, pixels = self._rng, crop.pixels
+        if rng.random() < _DEGRADED:
+            side = round(SIDE * rng.uniform(0.55, 0.95))
+            pixels = resized(resized(pixels, side, side), SIDE, SIDE)
+        if rng.random() < _DEGRADED:
+            noise = rng.standard_normal(pixels.shape, np.float32) * rng.uniform(2, 8)
+            pixels = (pixels + noise).clip(0, 255).astype(np.uint8)
+        return replace(crop, pixels=pixels)
 
     def _lit(self, pixels: Tensor) -> Tensor:
         """Jitter brightness, white balance, saturation and contrast in one product."""

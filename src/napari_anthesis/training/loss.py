@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from napari_anthesis.boxes import Array
-from napari_anthesis.models.fast import STRIDE, FastNet, overlap
+from napari_anthesis.models.centres import STRIDE, CentreNet, overlap
 from napari_anthesis.training.crops import SIDE, Sheet
 
 _CELLS = SIDE // STRIDE
@@ -33,7 +33,7 @@ def _targets(crop: Sheet) -> tuple[Array, Array, Array]:
     return heat, each.argmax(0), judged | (heat == 1)
 
 
-def detection_loss(net: FastNet, features: Tensor, crops: Sequence[Sheet]) -> Tensor:
+def detection_loss(net: CentreNet, features: Tensor, crops: Sequence[Sheet]) -> Tensor:
     """Gaussian focal loss on centres; GIoU and cross-entropy on the cells near them."""
 
     def tensor(values: Array) -> Tensor:

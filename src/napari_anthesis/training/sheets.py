@@ -1,45 +1,53 @@
-"""A data set's pixels at the model's scale, kept on disk while a model trains."""
+"""A data set's checked ground at the model's scale, kept on disk while a model trains."""
 
 from __future__ import annotations
 
 import math
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 import numpy as np
 
+from napari_anthesis.boxes import Array, Boxes
 from napari_anthesis.datasets.dataset import Dataset
 from napari_anthesis.detection.scaled import UNIT, Scaled
 from napari_anthesis.errors import explained
 from napari_anthesis.imagery.flower_size import FlowerSize
+from napari_anthesis.imagery.raster import Window
+from napari_anthesis.models.model import Model
 from napari_anthesis.progress import Meter, Progress
+from napari_anthesis.store.corrections import in_areas
 from napari_anthesis.training.crops import Sheet
 
 _PIECE = 1024
+_CONTEXT = UNIT
+_FAR = 10**9
 
 
 @contextmanager
 def dataset_sheets(
-    dataset: Dataset, bands: Sequence[str], size: FlowerSize, progress: Progress
+    dataset: Dataset, model: Model, size: FlowerSize, progress: Progress
 ) -> Iterator[list[Sheet]]:
-    """Resample each image exactly as detection does."""
-    images = [Scaled(m, m.band_indices(bands), size.in_pixels(m.info)) for m in dataset.mosaics]
-    wholes = [scaled.covering(scaled.mosaic.bounds) for scaled in images]
-    meter = Meter(progress, "Reading the images", sum(whole.area for whole in wholes))
-    labels = zip(
-        dataset.boxes.by_image(len(images)), dataset.crowds.by_image(len(images)), strict=True
-    )
+    """Read only the checked areas, and resample them exactly as detection does."""
+    images = [Scaled.of(mosaic, model, size.in_pixels(mosaic.info)) for mosaic in dataset.mosaics]
+    areas = list(dataset.areas())
+    windows = [
+        images[n].covering(area).grown(_CONTEXT).within(images[n].covering(images[n].mosaic.bounds))
+        for n, area in areas
+    ]
+    meter = Meter(progress, "Reading the images", sum(window.area for window in windows))
+    labels, crowds = (boxes.by_image(len(images)) for boxes in (dataset.boxes, dataset.crowds))
     with tempfile.TemporaryFile() as file:
         with explained(
             "The images could not be prepared",
             "Free some space in the temporary folder.",
             (OSError,),
         ):
-            for scaled, whole in zip(images, wholes, strict=True):
-                for band in whole.pieces(_PIECE // 2, whole.x1):
+            for (number, _), window in zip(areas, windows, strict=True):
+                for band in window.pieces(_PIECE // 2, window.shape[1]):
                     pieces = [
-                        scaled.read(piece.grown(UNIT)).pixels[UNIT:-UNIT, UNIT:-UNIT]
+                        images[number].read(piece.grown(UNIT)).pixels[UNIT:-UNIT, UNIT:-UNIT]
                         for piece in band.pieces(_PIECE, _PIECE)
                     ]
                     file.write(np.hstack(pieces).tobytes())
@@ -47,12 +55,42 @@ def dataset_sheets(
             file.flush()
         store = np.asarray(np.memmap(file, np.uint8, "r"))
         sheets, start = [], 0
-        for scaled, whole, (boxes, crowds) in zip(images, wholes, labels, strict=True):
-            shape = (*whole.shape, len(bands))
+        for (number, area), window in zip(areas, windows, strict=True):
+            shape = (*window.shape, len(model.bands))
             pixels = store[start : (start := start + math.prod(shape))].reshape(shape)
+            own, step = labels[number], images[number].step
+            inside = (
+                np.ones(len(own), bool)
+                if dataset.checked is None
+                else in_areas(own, Boxes.labelled(list(area), images=number))
+            )
+            unsure = np.vstack(
+                [
+                    crowds[number].corners,
+                    own.corners[~inside],
+                    _around(area, images[number].mosaic.bounds),
+                ]
+            )
+            origin = window[:2] * 2
             sheets.append(
                 Sheet(
-                    pixels, boxes.corners / scaled.step, boxes.species, crowds.corners / scaled.step
+                    pixels,
+                    own.corners[inside] / step - origin,
+                    own.species[inside],
+                    unsure / step - origin,
                 )
             )
         yield sheets
+
+
+def _around(area: Window, image: Window) -> Array:
+    """Return boxes that cover the unchecked ground on each side of an area."""
+    sides = np.array(
+        [
+            (-_FAR, -_FAR, area.x0, _FAR),
+            (-_FAR, -_FAR, _FAR, area.y0),
+            (area.x1, -_FAR, _FAR, _FAR),
+            (-_FAR, area.y1, _FAR, _FAR),
+        ]
+    )
+    return np.asarray(sides[np.array(area) != np.array(image)])

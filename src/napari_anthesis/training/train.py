@@ -1,46 +1,58 @@
-"""From a labelled data set to a model."""
+"""From labels to a model."""
 
 from __future__ import annotations
 
+import copy
 import datetime as dt
 import math
-from collections.abc import Sequence
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import asdict, replace
+from typing import Any
 
 import numpy as np
 import torch
 
 from napari_anthesis.boxes import Boxes
-from napari_anthesis.datasets.dataset import Dataset, read_dataset
-from napari_anthesis.detection.detect import detect
-from napari_anthesis.errors import AnthesisError
-from napari_anthesis.evaluation.metrics import score, unbiased_threshold
+from napari_anthesis.datasets.dataset import Dataset
+from napari_anthesis.datasets.reading import read_dataset
+from napari_anthesis.datasets.split import hold_out
+from napari_anthesis.detection.engine import Engine
+from napari_anthesis.detection.sizing import ASSUMED, find_flower_size
+from napari_anthesis.errors import AnthesisError, Cancelled
+from napari_anthesis.evaluation.metrics import Scores, score, unbiased_threshold
 from napari_anthesis.files import PathLike, check_writable
 from napari_anthesis.imagery.flower_size import FlowerSize
+from napari_anthesis.models.accurate import AccurateNet
+from napari_anthesis.models.centres import CentreNet
 from napari_anthesis.models.device import Device
-from napari_anthesis.models.fast import FastNet
 from napari_anthesis.models.model import ARCHITECTURES, Model, load_model, model_path
-from napari_anthesis.progress import Progress, silent
+from napari_anthesis.progress import Lesson, Meter, Progress, silent
 from napari_anthesis.store.run import LOWEST_SCORE
 from napari_anthesis.training.crops import Crops
+from napari_anthesis.training.evaluate import search
 from napari_anthesis.training.loop import by_clock, by_steps, fit
 from napari_anthesis.training.sheets import dataset_sheets
 from napari_anthesis.version import __version__
 
-_HELD_OUT = 0.15
-_FEWEST_HELD_OUT = 40
 _THRESHOLDS = (0.15, 0.85)
+_RECIPES = {"fast": (8, 3e-3), "accurate": (6, 1e-3)}
+"""For each architecture, the crops in a step on a CPU, and the learning rate."""
+_CROPS_ON_A_GPU = 64
+_CHECKS = 10
 
 
 def train(
     dataset: PathLike | Dataset,
     output: PathLike | None = None,
     *,
-    architecture: str = "fast",
+    architecture: str | None = None,
     minutes: float = 2,
     steps: int | None = None,
     start: PathLike | Model | None = None,
     flower_size: str | float | None = None,
+    image: Any = None,
     bands: str | Sequence[str] | None = None,
     seed: int = 0,
     device: str = "auto",
@@ -48,16 +60,18 @@ def train(
 ) -> Model:
     """Train a detector, and set the threshold at which its counts are unbiased.
 
-    Where there are enough labels, some images are held out to set that
-    threshold, and ``model.provenance["held_out"]`` has the scores on them.
+    Where there are enough labels, some ground is held out to set that
+    threshold, and ``model.provenance["held_out"]`` has the scores on it.
 
     Parameters
     ----------
-    dataset : path
-        A COCO or YOLO set; of one that is split, ``train``.
+    dataset : path or Dataset
+        Labels of any format, of a split set ``train``; or a survey file, of
+        which only the checked areas are used.
     output : path, optional
         The ``.safetensors`` file to write.
-    architecture : {"fast"}
+    architecture : {"fast", "accurate"}, optional
+        By default that of `start`. Another one does not go on from `start`.
     minutes : float
         How long to train.
     steps : int, optional
@@ -65,16 +79,20 @@ def train(
     start : path or Model, optional
         The model to go on from; by default the starter.
     flower_size : str, optional
-        By default the median size of the labels.
+        By default the median size of the labels; for points, found from the images.
+    image : path, folder or list, optional
+        The images, if they are not beside the labels.
     bands : str, optional
         The images' bands in order.
     seed : int
     device : {"auto", "cpu", "cuda", "mps"}
     progress : callable, optional
+        Its steps bring a `Lesson` each. Cancelling while the model learns ends
+        that early, and the best model so far is still saved and returned.
     """
-    if architecture not in ARCHITECTURES:
+    if architecture not in (None, *ARCHITECTURES):
         raise AnthesisError(
-            f"There is no architecture '{architecture}'. Choose {', '.join(ARCHITECTURES)}."
+            f"There is no architecture '{architecture}'. Choose {' or '.join(ARCHITECTURES)}."
         )
     if not 0 < minutes < math.inf or (steps is not None and steps < 1) or seed < 0:
         raise AnthesisError(
@@ -83,92 +101,167 @@ def train(
     if output is not None:
         check_writable(model_path(output))
     place, earlier = Device.choose(device), load_model(start)
-    labelled = dataset if isinstance(dataset, Dataset) else read_dataset(dataset, bands=bands)
-    if not len(labelled.boxes):
+    labelled = (
+        dataset if isinstance(dataset, Dataset) else read_dataset(dataset, bands=bands, image=image)
+    )
+    labels = labelled.on_checked_ground(labelled.boxes)
+    if not len(labels):
         raise AnthesisError(
             f"{labelled.source or 'The data set'} has no labelled flowers to learn from. Label "
             "some."
         )
-    species = labelled.boxes.names
-    size = FlowerSize(round(float(np.median(labelled.boxes.sizes))))
-    size = size if flower_size is None else FlowerSize.parse(flower_size)
-    learned, held_out = _split(labelled, seed)
+    size = (
+        _size(labelled, earlier, place, progress)
+        if flower_size is None
+        else FlowerSize.parse(flower_size)
+    )
+    pixels = np.array([math.sqrt(math.prod(size.in_pixels(info))) for info in labelled.images])
+    labelled = replace(
+        labelled,
+        boxes=labelled.boxes.sized(pixels[labelled.boxes.images]).of_species(labels.species),
+    )
+    learned, held_out = hold_out(labelled, seed)
+
+    architecture = architecture or earlier.architecture
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        net = _continued(earlier, species)
-    with dataset_sheets(learned, earlier.bands, size, progress) as sheets:
-        schedule = by_clock(60 * minutes) if steps is None else by_steps(steps)
-        done = fit(
-            net,
-            Crops(sheets, seed),
-            schedule,
-            place,
-            progress,
-            batch=8 if place.is_cpu else 64,
-            rate=3e-3,
-        )
-    pixels = math.sqrt(math.prod(size.in_pixels(labelled.images[0])))
+        net, origin = _first_weights(architecture, earlier, labelled.boxes.names)
+    name = model_path(output).stem if output else "unsaved"
     model = Model(
         net,
-        species,
+        labelled.boxes.names,
         earlier.bands,
-        pixels,
+        float(np.median(pixels)),
         LOWEST_SCORE,
-        name=model_path(output).stem if output else "unsaved",
+        name=name,
+        architecture=architecture,
     )
-    check = held_out or learned
-    found = detect(
-        check.mosaics, model, flower_size=str(size), device=device, progress=progress
-    ).boxes
-    threshold = round(
-        float(np.clip(unbiased_threshold(found.scores, len(check.boxes)), *_THRESHOLDS)), 3
-    )
+    judge = _Judge(model, held_out or learned, size, place)
+    batch, rate = _RECIPES[architecture]
+    with dataset_sheets(learned, model, size, progress) as sheets:
+        schedule = by_clock(60 * minutes) if steps is None else by_steps(steps)
+        lessons = fit(
+            net,
+            Crops(sheets, seed, degrade=True),
+            schedule,
+            place,
+            batch=batch if place.is_cpu else _CROPS_ON_A_GPU,
+            rate=rate,
+        )
+        with closing(lessons):
+            done, stopped = _learn(
+                lessons, judge if held_out else None, Meter(progress, f"Training on {place}", 1)
+            )
+    if stopped and judge.best is not None:
+        judge.check()
+        net.load_state_dict(judge.best[1])
+    scores = judge.scores()
     provenance = {
         "software": f"napari-anthesis {__version__}",
         "date": dt.date.today().isoformat(),
-        "started_from": earlier.label,
+        "started_from": origin,
+        "flower_size": str(size),
         "images": len(learned.mosaics),
-        "labels": len(learned.boxes),
+        "labels": len(learned.on_checked_ground(learned.boxes)),
         "steps": done,
+        "stopped_early": stopped,
         "seed": seed,
         "device": str(place),
-        "held_out": _held_out_scores(found, held_out, threshold, pixels) if held_out else None,
+        "held_out": asdict(scores) if held_out else None,
     }
-    model = replace(model, threshold=threshold, provenance=provenance)
+    model = replace(model, threshold=scores.threshold or LOWEST_SCORE, provenance=provenance)
     if output is not None:
         model.save(output)
     return model
 
 
-def _held_out_scores(
-    found: Boxes, held_out: Dataset, threshold: float, pixels: float
-) -> dict[str, object]:
-    return asdict(
-        score(found, held_out.boxes, threshold=threshold, within=pixels / 2, crowds=held_out.crowds)
-    )
+class _Judge:
+    """Scores a model on some ground while it learns, and keeps its best weights."""
+
+    def __init__(self, model: Model, ground: Dataset, size: FlowerSize, place: Device) -> None:
+        self._model, self._ground, self._size, self._place = model, ground, size, place
+        self.best: tuple[float, dict[str, Any]] | None = None
+
+    def scores(self) -> Scores:
+        """Score it by centres, at the threshold that makes its count unbiased."""
+        ground = self._ground
+        run = search(
+            ground, self._model, flower_size=str(self._size), device=self._place.place.type
+        )
+        found, labels = ground.on_checked_ground(run.boxes), ground.on_checked_ground(ground.boxes)
+        threshold = round(
+            float(np.clip(unbiased_threshold(found.scores, len(labels)), *_THRESHOLDS)), 3
+        )
+        return score(
+            found,
+            labels,
+            threshold=threshold,
+            within=float(np.median(labels.sizes)) / 2,
+            crowds=ground.crowds,
+        )
+
+    def check(self) -> float:
+        """Return its F1 now."""
+        f1 = self.scores().f1 or 0.0
+        if self.best is None or f1 >= self.best[0]:
+            self.best = f1, copy.deepcopy(self._model.net.state_dict())
+        return f1
 
 
-def _split(dataset: Dataset, seed: int) -> tuple[Dataset, Dataset | None]:
-    """Hold out whole images, unless that gives too few labels or costs a species too many."""
-    boxes, count = dataset.boxes, len(dataset.mosaics)
-    order = np.random.default_rng(seed).permutation(count)
-    labels = np.cumsum(np.bincount(boxes.images, minlength=count)[order])
-    cut = int(np.searchsorted(labels, max(_FEWEST_HELD_OUT, _HELD_OUT * len(boxes)))) + 1
-    learned, held_out = dataset.subset(sorted(order[cut:])), dataset.subset(sorted(order[:cut]))
-    kept, in_all = (
-        np.bincount(b.species, minlength=len(boxes.names)) for b in (learned.boxes, boxes)
-    )
-    enough = len(learned.boxes) >= 0.75 * len(boxes) and (kept >= in_all / 2).all()
-    return (learned, held_out) if enough else (dataset, None)
+def _learn(
+    lessons: Iterator[tuple[float, float]], judge: _Judge | None, meter: Meter
+) -> tuple[int, bool]:
+    """Take the steps, with some checks; return their number, and whether the user stopped."""
+    steps, next_share, next_time = 0, 1 / _CHECKS, 0.0
+    try:
+        for share, loss in lessons:
+            steps, f1 = steps + 1, None
+            if (
+                judge is not None
+                and share >= next_share
+                and (started := time.monotonic()) >= next_time
+            ):
+                f1, next_share = judge.check(), share + 1 / _CHECKS
+                next_time = started + _CHECKS * (time.monotonic() - started)
+            meter.advance(share - meter.done, Lesson(loss, f1))
+    except Cancelled:
+        return steps, True
+    return steps, False
 
 
-def _continued(earlier: Model, species: tuple[str, ...]) -> FastNet:
-    """Make a network with an earlier model's weights, but for the names of other species."""
-    net = FastNet(len(earlier.bands), len(species))
+def _size(dataset: Dataset, earlier: Model, place: Device, progress: Progress) -> FlowerSize:
+    """Return the labels' median size, on the ground if every image has a CRS."""
+    labels: Boxes = dataset.on_checked_ground(dataset.boxes)
+    labels = labels[labels.sizes > 0]
+    if not len(labels):
+        size, origin = find_flower_size(dataset.mosaics, Engine(earlier, place), progress)
+        if origin == ASSUMED:
+            raise AnthesisError(
+                "The labels are points, and the size of their flowers was not found. Give the "
+                "flower size."
+            )
+        return size
+    metres = [sides for info in dataset.images if (sides := info.pixel_metres())]
+    if len(metres) < len(dataset.images):
+        return FlowerSize(round(float(np.median(labels.sizes))))
+    centimetres = 100 * np.median((labels.sides * np.array(metres)[labels.images, :2]).max(1))
+    return FlowerSize(float(f"{centimetres:.3g}"), "cm")
+
+
+def _first_weights(
+    architecture: str, earlier: Model, species: tuple[str, ...]
+) -> tuple[CentreNet, str]:
+    """Make a network from an earlier model, but for the names of other species; say from what."""
+    net = ARCHITECTURES[architecture](len(earlier.bands), len(species))
+    if architecture != earlier.architecture:
+        if isinstance(net, AccurateNet):
+            net.start_from_imagenet()
+            return net, "ImageNet"
+        earlier = load_model()
     last = f"species.{len(net.species) - 1}."
     weights = earlier.net.state_dict()
     net.load_state_dict(
         {k: v for k, v in weights.items() if species == earlier.species or not k.startswith(last)},
         strict=False,
     )
-    return net
+    return net, earlier.label

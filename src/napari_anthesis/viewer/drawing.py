@@ -29,9 +29,10 @@ def species_colours(names: Sequence[str]) -> Array:
     return colours
 
 
-def rectangles(corners: Array) -> Array:
-    """Return each box's vertices as row and column, with pixel centres on whole numbers."""
-    return np.asarray(corners[:, [[1, 0], [1, 2], [3, 2], [3, 0]]] - 0.5)
+def around(vertices: Array) -> Array:
+    """Return the corners of the box around a shape's vertices."""
+    edges = np.asarray(vertices, float)[:, :-3:-1] + 0.5
+    return np.concatenate([edges.min(0), edges.max(0)])
 
 
 def features(boxes: Boxes) -> dict[str, Array]:
@@ -39,6 +40,7 @@ def features(boxes: Boxes) -> dict[str, Array]:
     return {
         "species": np.array(boxes.names, object)[boxes.species],
         "score": boxes.scores.astype(float).round(3),
+        "source": np.where(boxes.by_person, "person", "model").astype(object),
         "id": boxes.ids,
     }
 

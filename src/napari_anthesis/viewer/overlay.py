@@ -10,11 +10,17 @@ from napari.layers import Image, Points, Shapes
 from napari.utils import Colormap
 from psygnal import Signal
 
-from napari_anthesis.boxes import Array
+from napari_anthesis.boxes import Array, Boxes
+from napari_anthesis.imagery.mosaic import Mosaic
+from napari_anthesis.imagery.opening import layer_mosaics, open_images
 from napari_anthesis.imagery.raster import Window
+from napari_anthesis.store.survey import Survey
 from napari_anthesis.viewer import drawing
+from napari_anthesis.viewer.box_layer import BoxLayer
+from napari_anthesis.viewer.camera import go_to, visible_window
+from napari_anthesis.viewer.editor import Editor
 from napari_anthesis.viewer.flowers import Flowers
-from napari_anthesis.viewer.image_layers import current_frame, plane_to_world, world_to_pixels
+from napari_anthesis.viewer.image_layers import current_frame, plane_to_world
 
 if TYPE_CHECKING:
     from napari import Viewer
@@ -31,29 +37,15 @@ _HEAT = Colormap(
     name="flower density",
     controls=[0, 0.1, 0.55, 1],
 )
+_MARGINS = (0.5, 0.25, 0.12, 0.06, 0.03, 0)
 _MOVES = ("scale", "translate", "rotate", "shear", "affine")
-
-
-def visible_window(viewer: Viewer, layer: Image) -> Window:
-    """Return the pixels of an image layer that the canvas spans, which may reach outside it."""
-    height, width = layer.level_shapes[0][layer.ndim - 2 : layer.ndim].tolist()
-    shown, plane = list(viewer.dims.displayed), [viewer.dims.ndim - 2, viewer.dims.ndim - 1]
-    if sorted(shown) != plane:
-        return Window(0, 0, width, height)
-    camera = viewer.scene.camera
-    half = np.array(viewer.canvas.size) / camera.zoom / 2
-    corners = np.array(camera.center[-2:]) + half * [(-1, -1), (-1, 1), (1, 1), (1, -1)]
-    pixels = world_to_pixels(layer, corners if shown == plane else corners[:, ::-1])
-    return Window(
-        *np.floor(pixels.min(0)).astype(int).tolist(), *np.ceil(pixels.max(0)).astype(int).tolist()
-    )
 
 
 class Overlay:
     """Keeps three layers in step with the flowers, the camera and the sliders.
 
     `images` gives, for each frame of the image layer that was searched, its
-    number in the run.
+    number in the run. `survey` is that of the last run which was shown whole.
     """
 
     redrawn = Signal()
@@ -78,6 +70,10 @@ class Overlay:
             ndim=2, name="flower dots", border_width=0, canvas_size_limits=(4, 12), **common
         )
         self.boxes = Shapes(ndim=2, name="flowers", opacity=1, **common)
+        self.checked = Shapes(ndim=2, name="checked areas", opacity=1, **common)
+        self._areas = np.empty((0, 4))
+        self.survey: Survey | None = None
+        self.link = BoxLayer(self.boxes, self.refresh)
         self._signals: list[tuple[Any, Callable[[], None]]] = []
         self.show(flowers, images)
 
@@ -101,8 +97,14 @@ class Overlay:
         if self in self.flowers.views:
             self.flowers.views.remove(self)
         self.flowers, self._images = flowers, images
+        if flowers.whole:
+            self.survey = flowers.run.survey
         flowers.views.append(self)
         self._place()
+        self.link.size = float(
+            max(flowers.plan.searched[min(images.values(), default=0)].flower_px)
+        )
+        self.checked.metadata[KEY] = flowers
         for layer in self.layers:
             layer.metadata[KEY] = flowers
             if layer not in self.viewer.layers:
@@ -117,25 +119,50 @@ class Overlay:
             (self.viewer.layers.events.removed, self._removed),
             (flowers.changed, self.refresh),
             *((getattr(self.image.events, move), self._place) for move in _MOVES),
-            *((layer.events.editable, self._lock) for layer in (self.boxes, self.dots)),
+            *((layer.events.editable, self._lock) for layer in (self.checked, self.dots)),
         ]
         for signal, slot in self._signals:
             signal.connect(slot)
         self.refresh()
 
-    def refresh(self) -> None:
-        """Show the flowers as they are now."""
-        self._number = self.number
-        self._rows = self.flowers.accepted(self._number)
-        corners = self.flowers.found.corners
-        self._x, self._y = (
-            ((corners[:, a] + corners[:, a + 2]) / 2).astype(np.float32)[self._rows] for a in (0, 1)
+    @property
+    def numbers(self) -> list[int]:
+        """The run's numbers for the frames of this layer, in order."""
+        return list(self._images.values())
+
+    def mosaics(self, bands: str | None = None) -> list[Mosaic]:
+        """Return all images of the run, from the layers that show them or else from their files."""
+        shown: dict[int, Mosaic] = {}
+        for view in self.flowers.views:
+            frames = layer_mosaics(view.image)
+            shown |= {number: frames[frame] for frame, number in view._images.items()}
+        images = enumerate(self.flowers.plan.images)
+        return open_images(
+            [shown.get(n) or open_images(i.path)[i.frame or 0] for n, i in images], bands=bands
         )
+
+    def in_sight(self) -> tuple[int, Window]:
+        """Return the image that is shown, and the part of it that is in sight."""
+        return self.number or 0, visible_window(self.viewer, self.image).within(self._bounds)
+
+    def look_at(self, number: int, window: Window | None) -> None:
+        """Move the view to a window of one of the run's images, or to all of it."""
+        info = self.flowers.plan.images[number]
+        frame = next(frame for frame, n in self._images.items() if n == number)
+        go_to(self.viewer, self.image, frame, window or Window(0, 0, info.width, info.height))
+
+    def refresh(self) -> None:
+        """Show the flowers as they are now, unless the mouse is holding one of them."""
+        if self.link.pressed:
+            return
+        self._number = self.number
+        self._rows, self._x, self._y, _ = self.flowers.accepted(self._number)
+        self._draw_checked()
         self._draw(visible_window(self.viewer, self.image))
         self.redrawn.emit()
 
-    def _inside(self, window: Window) -> Array:
-        x, y = self._x, self._y
+    def _inside(self, window: Window, among: Array | slice = slice(None)) -> Array:
+        x, y = self._x[among], self._y[among]
         return np.asarray((x >= window.x0) & (x <= window.x1) & (y >= window.y0) & (y <= window.y1))
 
     def _mode_for(self, sight: Window) -> str:
@@ -145,6 +172,8 @@ class Overlay:
         )
 
     def _moved(self) -> None:
+        if self.link.pressed:
+            return
         sight = visible_window(self.viewer, self.image)
         seen = sight.within(self._bounds)
         zoomed = not 0.6 < max(sight.shape) / max(*self._sight.shape, 1) < 1.7
@@ -172,10 +201,10 @@ class Overlay:
         self._signals = []
 
     def _lock(self) -> None:
-        self.boxes.editable = self.dots.editable = False
+        self.checked.editable = self.dots.editable = False
 
     def _place(self) -> None:
-        for layer in self.layers:
+        for layer in (*self.layers, self.checked):
             layer.affine = plane_to_world(self.image)
 
     @property
@@ -186,12 +215,15 @@ class Overlay:
     def _draw(self, sight: Window) -> None:
         self.mode, self._sight = self._mode_for(sight), sight
         most = _MOST.get(self.mode, np.inf)
-        held, inside = self._bounds, np.ones(len(self._rows), bool)
+        held, inside = self._bounds, np.arange(min(len(self._rows), _MOST[DOTS]))
         if len(self._rows) > most or self.mode == DENSITY:
-            for margin in (0.5, 0.25, 0.12, 0.06, 0.03, 0):
-                held = sight.grown(int(margin * max(sight.shape))).within(self._bounds)
-                inside = self._inside(held)
-                if np.count_nonzero(inside) <= most:
+            windows = [
+                sight.grown(int(m * max(sight.shape))).within(self._bounds) for m in _MARGINS
+            ]
+            inside = np.flatnonzero(self._inside(windows[0]))
+            for held in windows:
+                inside = inside[self._inside(held, inside)] if held != windows[0] else inside
+                if len(inside) <= most:
                     break
         self._held = held
         nothing = self._rows[:0]
@@ -200,20 +232,11 @@ class Overlay:
         self._draw_density(inside if self.mode == DENSITY else None)
 
     def _draw_boxes(self, rows: Array) -> None:
-        boxes, layer = self.flowers.found[rows], self.boxes
-        if layer.nshapes:
-            layer.selected_data = set()
-            layer.data = []
-        if len(boxes):
-            colours = drawing.species_colours(boxes.names)[boxes.species]
-            width = float(np.median(boxes.sizes)) / 10
-            layer.add_rectangles(
-                drawing.rectangles(boxes.corners),
-                edge_color=colours,
-                face_color="transparent",
-                edge_width=width,
-            )
-            layer.features = drawing.features(boxes)
+        number, layer = self._number, self.boxes
+        editable = self.flowers.whole and number is not None and self.mode == BOXES
+        self.link.show(
+            self.flowers.take(rows), Editor(self.flowers) if editable else None, number or 0
+        )
         part = "in sight only" if self.mode == BOXES else "zoom in for boxes"
         everything = len(rows) == len(self._rows) and len(self.flowers.plan.images) == 1
         state = "preview" if self.flowers.preview else "" if self.flowers.whole else "unfinished"
@@ -221,7 +244,7 @@ class Overlay:
         layer.name = f"flowers ({remarks})" if remarks else "flowers"
 
     def _draw_dots(self, rows: Array) -> None:
-        boxes, layer = self.flowers.found[rows], self.dots
+        boxes, layer = self.flowers.take(rows), self.dots
         if len(layer.data):
             layer.data = np.empty((0, 2))
         if len(boxes):
@@ -240,3 +263,19 @@ class Overlay:
             layer.contrast_limits = (0, max(1.0, float(np.quantile(counts[counts > 0], 0.99))))
         layer.data = counts
         layer.scale, layer.translate = (side, side), corner + side / 2 - 0.5
+
+    def _draw_checked(self) -> None:
+        areas = self.flowers.corrections.checked
+        corners = areas.corners[areas.images == self._number]
+        if not np.array_equal(corners, self._areas):
+            self._areas, self.checked.data = corners, []
+            self.checked.add_rectangles(
+                Boxes.labelled(corners).vertices,
+                edge_color="#7dff9b",
+                face_color="#7dff9b14",
+                edge_width=self.link.size / 6,
+            )
+            if self.checked not in self.viewer.layers:
+                active = self.viewer.layers.selection.active
+                self.viewer.layers.insert(self.viewer.layers.index(self.image) + 1, self.checked)
+                self.viewer.layers.selection.active = active

@@ -1,8 +1,9 @@
-"""napari's reader for mosaics, photos, folders and survey files."""
+"""napari's reader for mosaics, photos, folders, label files and survey files."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -13,12 +14,16 @@ from napari_anthesis.store.database import SUFFIX
 
 Paths = str | Sequence[str]
 
+_LABELS = (".csv", ".json", ".xml", ".txt", ".yaml", ".geojson", ".gpkg", ".shp")
+
 
 def get_reader(path: Paths) -> Callable[[Paths], list[Any]] | None:
     """Return the function that reads these paths, if they are ours."""
     places = [Path(p) for p in ([path] if isinstance(path, str | Path) else path)]
     if len(places) == 1 and places[0].suffix.lower() == SUFFIX:
         return _read_survey
+    if len(places) == 1 and places[0].is_file() and places[0].suffix.lower() in _LABELS:
+        return _read_labels
     ours = (
         files_in(p, IMAGE_SUFFIXES) if p.is_dir() else p.suffix.lower() in IMAGE_SUFFIXES
         for p in places
@@ -32,17 +37,35 @@ def _read_images(path: Paths) -> list[Any]:
     return layer_data(open_images(path))
 
 
+def _read_labels(path: Paths) -> list[Any]:
+    """Return labels as ordinary layers, with their images unless those are open."""
+    import napari
+
+    from napari_anthesis.datasets.reading import read_labels
+    from napari_anthesis.imagery.opening import LAYER_KEY
+    from napari_anthesis.viewer.label_layers import label_data
+
+    file, viewer = path if isinstance(path, str | Path) else path[0], napari.current_viewer()
+    for layer in reversed(viewer.layers if viewer else []):
+        if LAYER_KEY in layer.metadata:
+            mosaics = layer.metadata[LAYER_KEY].mosaics
+            with suppress(AnthesisError):
+                return label_data(
+                    read_labels(file, image=mosaics).among(mosaics), with_images=False
+                )
+    return label_data(read_labels(file), with_images=True)
+
+
 def _read_survey(path: Paths) -> list[Any]:
     """Show a survey in the current viewer, whose camera its layers have to follow."""
     import napari
 
-    from napari_anthesis.store.survey import open_run
-    from napari_anthesis.viewer.show import show
+    from napari_anthesis.viewer.show import show_survey
 
     viewer = napari.current_viewer()
     if viewer is None:
         raise AnthesisError(
             f"{path} can only be shown in a viewer. In a script, use napari_anthesis.open_run."
         )
-    show(viewer, flowers=open_run(path if isinstance(path, str | Path) else path[0]))
+    show_survey(viewer, path if isinstance(path, str | Path) else path[0])
     return [(None,)]

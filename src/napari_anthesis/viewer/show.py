@@ -2,15 +2,21 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from napari.layers import Image
 
 from napari_anthesis.errors import AnthesisError
+from napari_anthesis.files import PathLike
 from napari_anthesis.imagery.mosaic import ImageInfo, Mosaic
 from napari_anthesis.imagery.opening import layer_mosaics, open_images
-from napari_anthesis.store.run import Run
+from napari_anthesis.store.places import survey_for, writable
+from napari_anthesis.store.run import NO_MODEL, Method, Reading, Run, Searched
+from napari_anthesis.store.survey import Survey, open_survey
+from napari_anthesis.version import __version__
 from napari_anthesis.viewer.flowers import Flowers
 from napari_anthesis.viewer.image_layers import layer_data, shows
 from napari_anthesis.viewer.overlay import KEY, Overlay
@@ -87,6 +93,38 @@ def overlays(viewer: Viewer) -> list[Overlay]:
         for view in flowers.views
         if any(x in viewer.layers for x in view.layers)
     ]
+
+
+def overlay_of(viewer: Viewer, layer: Image | None) -> Overlay | None:
+    """Return the overlay of an image layer."""
+    return next((view for view in overlays(viewer) if view.image is layer), None)
+
+
+def survey_of(viewer: Viewer, layer: Image) -> Path:
+    """Return the survey file for work on a layer: the one that it is shown from, if any."""
+    view = overlay_of(viewer, layer)
+    if view is not None and view.survey is not None and view.survey.path is not None:
+        return writable(view.survey.path)
+    return survey_for([mosaic.info for mosaic in layer_mosaics(layer)])
+
+
+def show_survey(viewer: Viewer, path: PathLike) -> None:
+    """Show a survey file's images with the last run that was finished, and the corrections."""
+    survey = open_survey(path)
+    show(viewer, flowers=survey.last_finished() or survey.run())
+
+
+def start_labelling(viewer: Viewer, layer: Image) -> None:
+    """Show a layer's earlier work if there is any, or else an empty run to label in."""
+    survey = Survey(survey_of(viewer, layer))
+    images = tuple(mosaic.identified() for mosaic in layer_mosaics(layer))
+    run = survey.last_finished()
+    if run is None or not set(survey.history(run).subjects) <= set(survey.subjects(images)):
+        method = Method(NO_MODEL, (), "", "20px", "assumed", "", __version__)
+        key = hashlib.sha256(repr(survey.subjects(images)).encode()).hexdigest()[:24]
+        run = Run(images, (Searched((20, 20)),) * len(images), method, Reading(0.5), survey, key)
+        survey.begin(run, 0)
+    overlay(viewer, [layer], Flowers.of(run))
 
 
 def _identity(image: ImageInfo) -> tuple[object, ...]:

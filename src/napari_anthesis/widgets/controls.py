@@ -9,6 +9,7 @@ from typing import Any
 
 from qtpy.QtCore import QEvent, Qt, Signal
 from qtpy.QtWidgets import (
+    QComboBox,
     QFileDialog,
     QFrame,
     QHBoxLayout,
@@ -21,6 +22,7 @@ from qtpy.QtWidgets import (
     QVBoxLayout,
     QWidget,
 )
+from superqt import QCollapsible
 
 from napari_anthesis.errors import AnthesisError, AnthesisWarning
 from napari_anthesis.progress import Step, time_left
@@ -33,6 +35,7 @@ def button(text: str, tip: str, action: Callable[[], object]) -> QPushButton:
     """Make a button with a tooltip."""
     control = QPushButton(text, toolTip=tip)
     control.setProperty("tip", tip)
+    control.setFocusPolicy(Qt.FocusPolicy.TabFocus)  # Keys go on reaching the canvas after a click.
     control.clicked.connect(lambda: action())
     return control
 
@@ -49,6 +52,25 @@ def label(text: str = "") -> QLabel:
     control.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
     control.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
     return control
+
+
+def menu(tip: str, *items: str) -> QComboBox:
+    """Make a drop-down list that long names do not widen."""
+    control = QComboBox(toolTip=tip)
+    control.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+    control.addItems(items)
+    return control
+
+
+def folded(title: str, content: QWidget) -> QCollapsible:
+    """Fold a control away under a title."""
+    fold = QCollapsible(title)
+    fold.toggleButton().setToolTip("Show or hide these controls.")
+    fold.layout().setContentsMargins(0, 0, 0, 0)
+    fold.addWidget(content)
+    content.hide()
+    fold.toggleButton().toggled.connect(content.setVisible)
+    return fold
 
 
 def row(*controls: QWidget) -> QWidget:
@@ -94,6 +116,7 @@ class Panel(QScrollArea):  # type: ignore[misc]
     """A dock widget that runs one job at a time, and shows its progress, notes and errors."""
 
     busy_changed = Signal()
+    closed = Signal()
 
     def __init__(self) -> None:
         super().__init__(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
@@ -102,6 +125,7 @@ class Panel(QScrollArea):  # type: ignore[misc]
         self.setWidget(QWidget())
         self.column = QVBoxLayout(self.widget())
         self.job: Job | None = None
+        self.closed.connect(self._abandon)
         self.bar = QProgressBar(maximum=_BAR, visible=False)
         self.status = label()
         self.notes = label()
@@ -164,13 +188,14 @@ class Panel(QScrollArea):  # type: ignore[misc]
     def event(self, event: QEvent) -> bool:
         """Cancel the job when the widget is closed, or napari takes it out of its dock."""
         removed = event.type() == QEvent.Type.ParentChange and self.parent() is None
-        if (removed or event.type() == QEvent.Type.Close) and getattr(
-            self, "job", None
-        ) is not None:
-            assert self.job is not None
+        if removed or event.type() == QEvent.Type.Close:
+            self.closed.emit()
+        return bool(super().event(event))
+
+    def _abandon(self) -> None:
+        if self.job is not None:
             self.job.abandon()
             self._ended("Cancelled.")
-        return bool(super().event(event))
 
     def _show_step(self, steps: list[Step]) -> None:
         step = steps[-1]

@@ -5,20 +5,17 @@ from __future__ import annotations
 import time
 from typing import TYPE_CHECKING, Any
 
-from qtpy.QtCore import QTimer
-
 from napari_anthesis.boxes import Boxes
 from napari_anthesis.errors import AnthesisError
-from napari_anthesis.imagery.opening import layer_mosaics
 from napari_anthesis.imagery.raster import Window
 from napari_anthesis.progress import Step
 from napari_anthesis.store.run import Planned, Run
-from napari_anthesis.store.survey import survey_for
+from napari_anthesis.viewer.camera import visible_window
 from napari_anthesis.viewer.flowers import Flowers
-from napari_anthesis.viewer.overlay import visible_window
-from napari_anthesis.viewer.show import overlay, overlays
+from napari_anthesis.viewer.show import overlay, overlay_of, survey_of
 from napari_anthesis.widgets.controls import Panel, allow, button, row
 from napari_anthesis.widgets.detect_form import DetectForm
+from napari_anthesis.widgets.follower import Follower, open_widget
 from napari_anthesis.widgets.jobs import in_worker
 from napari_anthesis.widgets.results import Results
 from napari_anthesis.widgets.worker import worker
@@ -49,6 +46,10 @@ class DetectWidget(Panel):
         )
         self.stop = button("Cancel", "Stop. The tiles that are done are kept.", self.cancel)
         self.results = Results(self)
+        self.review = button(
+            "Correct these flowers…", "Open Review.", lambda: open_widget(napari_viewer, "Review")
+        )
+        self.results.layout().addWidget(self.review)
         for control in (
             self.form,
             row(self.preview, self.detect, self.stop),
@@ -61,27 +62,27 @@ class DetectWidget(Panel):
         self.column.addStretch()
 
         self._flowers: Flowers | None = None
+        self._followed: Flowers | None = None
         self._waiting: list[Boxes] = []
         self._next_drawing = 0.0
-        self._layers_changed = QTimer(self, singleShot=True, interval=0, timeout=self._follow)
-        for event in (napari_viewer.layers.events.inserted, napari_viewer.layers.events.removed):
-            event.connect(self._follow_soon)
-        self.form.image_changed.connect(self._follow)
+        self._follower = Follower(
+            self, napari_viewer, lambda: overlay_of(napari_viewer, self.form.layer)
+        )
+        self._follower.changed.connect(self._follow)
+        self.form.image_changed.connect(self._follower.look)
         self.busy_changed.connect(self._enable)
         for field in (self.form.date, self.form.curves):
             field.editingFinished.connect(self.guarded(self._reread))
-        self._follow()
+        self._follower.look()
         worker.start()
-
-    def _follow_soon(self) -> None:
-        self._layers_changed.start()
 
     def _follow(self) -> None:
         """Show the results that lie over the chosen image."""
-        shown = next((o for o in overlays(self.viewer) if o.image is self.form.layer), None)
-        if shown is not self.results.overlay:
-            self.results.follow(shown)
-            if shown is not None and shown.flowers is not self._flowers:
+        shown = self._follower.overlay
+        self.results.follow(shown)
+        if shown is not None and shown.flowers is not self._followed:
+            self._followed = shown.flowers
+            if shown.flowers is not self._flowers:
                 self.form.show_reading(shown.flowers.plan.reading)
         self._enable()
 
@@ -100,7 +101,7 @@ class DetectWidget(Panel):
             self.clear_notes()
             flowers = self.results.overlay.flowers
             reading = flowers.plan.reading.changed(None, *self.form.season())
-            reading.check(flowers.plan.images, flowers.found.names)
+            reading.check(flowers.plan.images, flowers.names)
             flowers.read_as(reading)
             self.results.keep()
 
@@ -118,7 +119,7 @@ class DetectWidget(Panel):
 
     def _detect(self) -> None:
         self.clear_notes()
-        survey = survey_for([m.info for m in layer_mosaics(self.form.chosen_layer())])
+        survey = survey_of(self.viewer, self.form.chosen_layer())
         self._run(
             self.form.arguments() | {"images": self.form.mosaics(), "survey": survey}, preview=False
         )
@@ -141,7 +142,7 @@ class DetectWidget(Panel):
                 self._flowers = Flowers(step.result, preview=preview, model_file=model)
                 if layer in self.viewer.layers:
                     overlay(self.viewer, [layer], self._flowers)
-                self._follow()
+                self._follower.look()
             elif isinstance(step.result, Boxes):
                 self._waiting.append(step.result)
         if self._waiting and (started := time.monotonic()) >= self._next_drawing:

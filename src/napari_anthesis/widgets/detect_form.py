@@ -6,8 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from napari.layers import Image, Layer, Shapes
 from qtpy.QtCore import Signal
-from qtpy.QtWidgets import QComboBox, QFileDialog, QFormLayout, QLineEdit, QWidget
-from superqt import QCollapsible
+from qtpy.QtWidgets import QFileDialog, QFormLayout, QLineEdit, QWidget
 
 from napari_anthesis.errors import AnthesisError
 from napari_anthesis.imagery.flower_size import SMALLEST
@@ -19,7 +18,8 @@ from napari_anthesis.store.run import Reading
 from napari_anthesis.viewer import marks
 from napari_anthesis.viewer.image_layers import current_frame
 from napari_anthesis.viewer.overlay import KEY
-from napari_anthesis.widgets.controls import Panel, PathField, button, row
+from napari_anthesis.viewer.show import show, show_survey
+from napari_anthesis.widgets.controls import Panel, PathField, button, folded, menu, row
 
 if TYPE_CHECKING:
     from napari import Viewer
@@ -27,13 +27,6 @@ if TYPE_CHECKING:
 _SIZE_LAYER = "one flower"
 _STORED = "(those of the run)"
 _PATTERNS = " ".join(f"*{s} *{s.upper()}" for s in (*IMAGE_SUFFIXES, SUFFIX))
-
-
-def _menu(tip: str, *items: str) -> QComboBox:
-    menu = QComboBox(toolTip=tip)
-    menu.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-    menu.addItems(items)
-    return menu
 
 
 class DetectForm(QWidget):  # type: ignore[misc]
@@ -47,7 +40,7 @@ class DetectForm(QWidget):  # type: ignore[misc]
         self._stored_curves: Curves = {}
         self._images: list[Image] = []
         self._regions: list[Shapes | None] = []
-        self.image = _menu("The image layer to search.")
+        self.image = menu("The image layer to search.")
         self.model = PathField("The starter", "A model file. Leave it empty for the starter.")
         self.flower_size = QLineEdit(
             placeholderText="Found from the image", toolTip="A flower's width, such as 20px or 3cm."
@@ -56,9 +49,9 @@ class DetectForm(QWidget):  # type: ignore[misc]
         self.curves = PathField(
             "None", "Flowering curves help to tell species apart. They never remove a flower."
         )
-        self.ground = _menu("Search everywhere, or only inside the shapes of a layer.")
-        self.frames = _menu("Which pictures of the stack to search.", "All", "Only the one shown")
-        self.device = _menu(
+        self.ground = menu("Search everywhere, or only inside the shapes of a layer.")
+        self.frames = menu("Which pictures of the stack to search.", "All", "Only the one shown")
+        self.device = menu(
             "Where the model runs; auto takes a GPU if there is one.", "auto", "cpu", "cuda", "mps"
         )
         self.bands = QLineEdit(
@@ -106,10 +99,7 @@ class DetectForm(QWidget):  # type: ignore[misc]
         rare_form = QFormLayout(rare)
         rare_form.addRow("Device", self.device)
         rare_form.addRow("Bands", self.bands)
-        more = QCollapsible("More")
-        more.layout().setContentsMargins(0, 0, 0, 0)
-        more.addWidget(rare)
-        form.addRow(more)
+        form.addRow(folded("More", rare))
 
         self.image.activated.connect(lambda _: self._image_chosen())
         events = viewer.layers.events
@@ -121,6 +111,11 @@ class DetectForm(QWidget):  # type: ignore[misc]
     def layer(self) -> Image | None:
         """The chosen image layer."""
         return self._images[self.image.currentIndex()] if self._images else None
+
+    @property
+    def band_names(self) -> str | None:
+        """The bands as they were typed."""
+        return str(self.bands.text()).strip() or None
 
     def chosen_layer(self) -> Image:
         """Return the chosen image layer, or ask for one."""
@@ -148,7 +143,7 @@ class DetectForm(QWidget):  # type: ignore[misc]
             "date": date,
             "phenology": curves,
             "region": None if region is None else marks.drawn_region(region, self.chosen_layer()),
-            "bands": self.bands.text().strip() or None,
+            "bands": self.band_names,
             "device": self.device.currentText(),
         }
 
@@ -165,10 +160,8 @@ class DetectForm(QWidget):  # type: ignore[misc]
 
     def open(self, paths: list[str]) -> None:
         """Open images or a survey file with this plugin's reader."""
-        from napari_anthesis import open_run, show
-
         if len(paths) == 1 and paths[0].lower().endswith(SUFFIX):
-            show(self.viewer, flowers=open_run(paths[0]))
+            show_survey(self.viewer, paths[0])
         elif paths:
             show(self.viewer, open_images(paths))
 

@@ -6,14 +6,10 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from qtpy.QtCore import Qt, QTimer
-from qtpy.QtGui import QColor
 from qtpy.QtWidgets import (
     QFileDialog,
-    QHeaderView,
     QLabel,
     QSlider,
-    QTableWidget,
-    QTableWidgetItem,
     QVBoxLayout,
     QWidget,
 )
@@ -21,21 +17,21 @@ from qtpy.QtWidgets import (
 import napari_anthesis as na
 from napari_anthesis.files import check_counts_file
 from napari_anthesis.store.run import LOWEST_SCORE, Run
-from napari_anthesis.viewer.drawing import species_colours
 from napari_anthesis.viewer.overlay import Overlay
 from napari_anthesis.widgets.controls import Panel, allow, button, label, row
+from napari_anthesis.widgets.species_table import SpeciesTable
 
 _COUNTS = {"Count table (*.csv)": (".csv", None)}
 _BOXES: dict[str, tuple[str, str | None]] = {
     "Box table (*.csv)": (".csv", None),
     "GeoPackage (*.gpkg)": (".gpkg", None),
     "GeoJSON (*.geojson)": (".geojson", None),
+    "Shapefile (*.shp)": (".shp", None),
     "COCO (*.json)": (".json", None),
     "Pascal VOC, in a new folder (*)": ("", "voc"),
     "YOLO, in a new folder (*)": ("", "yolo"),
 }
 _TICKS = 100
-_ROWS = 8
 
 
 class Results(QWidget):  # type: ignore[misc]
@@ -54,14 +50,8 @@ class Results(QWidget):  # type: ignore[misc]
         )
         self.value = QLabel()
         self.heading = label()
-        self.table = QTableWidget(
-            0, 2, editTriggers=QTableWidget.EditTrigger.NoEditTriggers, showGrid=False
-        )
+        self.table = SpeciesTable()
         self.table.setToolTip("Every accepted flower in the image, in sight or not.")
-        self.table.horizontalHeader().hide()
-        self.table.verticalHeader().hide()
-        self.table.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 6)
-        self.table.horizontalHeader().setSectionResizeMode(0, QHeaderView.ResizeMode.Stretch)
         self.export_counts = button(
             "Export counts…",
             "Write a table of counts, areas and flowers per m².",
@@ -94,13 +84,9 @@ class Results(QWidget):  # type: ignore[misc]
 
     def follow(self, overlay: Overlay | None) -> None:
         """Show this overlay's flowers from now on."""
-        if self._rested.isActive():
+        if overlay is not self.overlay and self._rested.isActive():
             self._panel.guarded(self.keep)()
-        if self.overlay is not None:
-            self.overlay.redrawn.disconnect(self.refresh)
         self.overlay = overlay
-        if overlay is not None:
-            overlay.redrawn.connect(self.refresh)
         self.refresh()
 
     def keep(self) -> None:
@@ -116,7 +102,7 @@ class Results(QWidget):  # type: ignore[misc]
         if self.overlay is None:
             return
         flowers, number = self.overlay.flowers, self.overlay.number
-        plan, counts = flowers.plan, flowers.counts(number)
+        plan = flowers.plan
         sizing = plan.method.sizing(plan.searched[number or 0].flower_px)
         self.method.setText(f"{sizing}. {plan.method.note}".strip())
         if not self._moved.isActive():
@@ -125,20 +111,7 @@ class Results(QWidget):  # type: ignore[misc]
             self.slider.blockSignals(False)
         self.value.setText(f"{plan.reading.threshold:.3g}")
         self.heading.setText(flowers.describe(number))
-        self.table.setRowCount(len(counts) if number is not None else 0)
-        colours = species_colours(flowers.found.names)
-        for line in range(self.table.rowCount()):
-            name, count = (
-                QTableWidgetItem(flowers.found.names[line]),
-                QTableWidgetItem(f"{counts[line]:,}"),
-            )
-            name.setData(Qt.ItemDataRole.DecorationRole, QColor.fromRgbF(*colours[line]))
-            count.setTextAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
-            self.table.setItem(line, 0, name)
-            self.table.setItem(line, 1, count)
-        self.table.setFixedHeight(
-            min(_ROWS, len(counts)) * self.table.verticalHeader().defaultSectionSize() + 6
-        )
+        self.table.show_counts(flowers, number)
         obstacle = (
             "Wait for the work that is running."
             if self._panel.job
@@ -175,7 +148,7 @@ class Results(QWidget):  # type: ignore[misc]
     ) -> None:
         assert self.overlay is not None
         self._panel.clear_notes()
-        run = self.overlay.flowers.run
+        run = self.overlay.flowers.run.now()
         folder = run.images[0].path.parent if run.images[0].path else Path.home()
         dialog = QFileDialog(self, f"Export {what}", str(folder), ";;".join(kinds))
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)

@@ -204,12 +204,11 @@ def serve() -> None:
         name, packed, folder = inbox["call"].get()
         try:
             os.chdir(folder)
-            pipe.send(
-                "returned",
-                getattr(napari_anthesis, name)(
-                    **Borrower(io.BytesIO(packed)).load(), progress=report
-                ),
+            result = getattr(napari_anthesis, name)(
+                **Borrower(io.BytesIO(packed)).load(), progress=report
             )
+            # A model stays here, and its card goes back: unpickling one would load torch.
+            pipe.send("returned", getattr(result, "card", result))
         except AnthesisError as error:
             pipe.send("raised", error)
         except Exception:

@@ -1,0 +1,68 @@
+"""From one label format to another."""
+
+from __future__ import annotations
+
+import math
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_anthesis.datasets.reading import ImagesMissing, find_labels
+from napari_anthesis.errors import warn
+from napari_anthesis.files import PathLike, check_apart, existing
+from napari_anthesis.formats.box_files import write_box_file
+from napari_anthesis.imagery.flower_size import FlowerSize
+from napari_anthesis.store.database import SUFFIX
+from napari_anthesis.store.export import write_boxes
+from napari_anthesis.store.survey import open_run
+
+
+def convert(
+    source: PathLike,
+    output: PathLike,
+    *,
+    format: str | None = None,
+    image: Any = None,
+    flower_size: str | float | None = None,
+    copy_images: bool = True,
+) -> None:
+    """Write labels, or a survey's accepted boxes, in another format.
+
+    Parameters
+    ----------
+    source : path
+        A label file, a folder of them, or a survey file.
+    output : path
+        A file, or a new folder for formats with a file for each image.
+    format : str, optional
+        As for `write_boxes`.
+    image : path, folder or list, optional
+        The images, if they are not beside the labels.
+    flower_size : str, optional
+        The size of box to give to clicked points.
+    copy_images : bool
+        Put the images in a new folder too, so that it is a whole data set.
+    """
+    place, target = existing(source).absolute(), Path(output).expanduser()
+    check_apart(target, [place])
+    if place.suffix.lower() == SUFFIX:
+        return write_boxes(open_run(place), target, format=format)
+    file, labels, nearby = find_labels(place, (), None, image)
+    check_apart(target, [file])
+    # Many conversions need no more than the file itself says about its images.
+    with suppress(*([] if image else [ImagesMissing])):
+        labels, _ = labels.placed_on([mosaic.info for mosaic in nearby.of(labels, file)], file)
+    if flower_size is not None:
+        sizes = [
+            math.sqrt(math.prod(FlowerSize.parse(flower_size).in_pixels(i))) for i in labels.images
+        ]
+        labels = replace(labels, boxes=labels.boxes.sized(np.array(sizes)[labels.boxes.images]))
+    if len(labels.crowds):
+        warn(
+            f"{file} marks {len(labels.crowds)} crowds, which are not single flowers and are left "
+            "out."
+        )
+    return write_box_file(labels, target, format, with_images=copy_images)

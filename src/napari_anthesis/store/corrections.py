@@ -1,0 +1,86 @@
+"""What a person has said about the flowers, and how that overrules any model.
+
+Corrections name places, never a run's boxes, so they hold at any threshold and
+for any model. A detection is overruled where it is the same flower as a marked
+or a rejected one, and anywhere in a checked area.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from napari_anthesis.boxes import Array, Boxes, near_pairs
+
+_UNLIKE = 3
+"""A rejection says nothing about boxes so many times smaller or larger."""
+
+
+def is_mark(boxes: Boxes) -> Array:
+    """Return which boxes are kept as corrections. Their ids are odd; a run's are even."""
+    return np.asarray(boxes.ids % 2 == 1)
+
+
+def same_flowers(a: Boxes, b: Boxes) -> tuple[Array, Array]:
+    """Return the rows of pairs whose centres are less than half the larger box apart."""
+    i, j = near_pairs(a, b, np.maximum(a.sizes, b.sizes.max(initial=0)) / 2)
+    sides = np.maximum(a[i].sides, b[j].sides).clip(1e-9)
+    same = (((a.centres[i] - b.centres[j]) / sides) ** 2).sum(1) < 0.25
+    return i[same], j[same]
+
+
+def in_areas(boxes: Boxes, areas: Boxes) -> Array:
+    """Return which boxes have their centre in one of the areas."""
+    area, box = near_pairs(areas, boxes, areas.sizes / 2, np.inf)
+    centres, corners = boxes.centres[box], areas.corners[area]
+    inside = np.zeros(len(boxes), bool)
+    inside[box[((centres >= corners[:, :2]) & (centres < corners[:, 2:])).all(1)]] = True
+    return inside
+
+
+@dataclass(frozen=True, eq=False)
+class Corrections:
+    """The corrections of a run's images at one moment.
+
+    Attributes
+    ----------
+    names : tuple of str
+        The model's species under their present names, then the user's own.
+    renaming : array
+        For each of the model's species, its place in `names`.
+    flowers : Boxes
+        Flowers that a person drew, changed or confirmed. They always count.
+    rejected : Boxes
+        Places where a person took a box away.
+    checked : Boxes
+        Areas in which `flowers` are all the flowers there are.
+    revision : int
+        Goes up with every edit, undo and redo in the survey.
+    """
+
+    names: tuple[str, ...]
+    renaming: Array
+    flowers: Boxes = field(default_factory=Boxes.labelled)
+    rejected: Boxes = field(default_factory=Boxes.labelled)
+    checked: Boxes = field(default_factory=Boxes.labelled)
+    revision: int = 0
+
+    def renamed(self, detections: Boxes) -> Boxes:
+        """Give a model's boxes the present species names."""
+        if (self.renaming == np.arange(len(self.renaming))).all():
+            return replace(detections, names=self.names)
+        species, candidates = (
+            self.renaming[detections.species],
+            self.renaming[detections.candidates],
+        )
+        return replace(detections, names=self.names, species=species, candidates=candidates)
+
+    def overrules(self, detections: Boxes) -> Array:
+        """Return which of a model's boxes must not count."""
+        overruled = in_areas(detections, self.checked)
+        overruled[same_flowers(self.flowers, detections)[1]] = True
+        rejection, box = same_flowers(self.rejected, detections)
+        ratio = self.rejected[rejection].sizes / detections[box].sizes
+        overruled[box[(ratio < _UNLIKE) & (ratio > 1 / _UNLIKE)]] = True
+        return overruled

@@ -1,0 +1,53 @@
+"""Where a survey file lies: beside its images, or in the user's data where that is read-only."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from napari_anthesis.errors import AnthesisError
+from napari_anthesis.files import check_writable, own_folder, written_whole
+from napari_anthesis.imagery.mosaic import ImageInfo
+from napari_anthesis.store.database import SUFFIX, Database
+
+
+def stand_in(path: Path) -> Path:
+    """Return where a survey goes on when its own place cannot be written to."""
+    name = f"{path.stem}-{zlib.crc32(bytes(path.resolve())):08x}{SUFFIX}"
+    return own_folder("surveys", lasting=True) / name
+
+
+def writable(path: Path) -> Path:
+    """Return `path`, or its stand-in, which starts as a copy of it."""
+    other = stand_in(path)
+    if other.exists():
+        return other
+    try:
+        check_writable(path)
+    except AnthesisError:
+        pass
+    else:
+        if not path.exists() or os.access(path, os.W_OK):
+            return path
+    with written_whole(other) as draft:
+        if path.exists():
+            shutil.copyfile(path, draft)
+        with Database(draft, create=True).transaction() as db:
+            db.execute(
+                "UPDATE state SET folder = coalesce(folder, ?)", (str(path.absolute().parent),)
+            )
+    return other
+
+
+def survey_for(images: Sequence[ImageInfo]) -> Path:
+    """Return the survey file of a mosaic, of a folder of photos, or of arrays."""
+    paths = {image.path for image in images if image.path}
+    if not paths:
+        return writable(own_folder("surveys", lasting=True) / f"layers{SUFFIX}")
+    common = Path(os.path.commonpath(paths))
+    return writable(
+        common.with_suffix(SUFFIX) if len(paths) == 1 else common / f"{common.name}{SUFFIX}"
+    )

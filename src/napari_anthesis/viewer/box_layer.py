@@ -1,0 +1,217 @@
+"""The Shapes layer of boxes: keep it showing the right ones, and notice what is done to it.
+
+napari's events do not say reliably what changed, so the layer is compared with
+what it was last given.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from napari.layers import Shapes
+from napari.utils.notifications import show_error
+
+from napari_anthesis.boxes import UNNAMED, Array, Boxes, index_species
+from napari_anthesis.errors import AnthesisError
+from napari_anthesis.viewer import drawing
+from napari_anthesis.viewer.editor import Editor, as_labels
+
+_CLICK = 4
+"""A press that moves fewer pixels of the screen is a click."""
+
+
+def _keys(vertices: Any) -> list[bytes]:
+    return [np.asarray(shape, np.float32).tobytes() for shape in vertices]
+
+
+class BoxLayer:
+    """Links a Shapes layer to an `Editor`.
+
+    Attributes
+    ----------
+    shown : Boxes
+        The box behind each shape.
+    species : str or None
+        The species of boxes that are drawn; by default the first.
+    size : float
+        The size of the flower that a click adds.
+    """
+
+    def __init__(self, layer: Shapes, redraw: Callable[[], None]) -> None:
+        self.layer, self._redraw = layer, redraw
+        self.shown = Boxes.labelled()
+        self.species: str | None = None
+        self.size = 16.0
+        self.pressed = self._drawing = False
+        self._editor: Editor | None = None
+        self._image = 0
+        self._keys: list[bytes] = []
+        layer.events.features.connect(self._changed)
+        layer.events.data.connect(self._data_changed)
+        layer.events.editable.connect(self._lock)
+        layer.events.mode.connect(self._listen_last)
+        self._listen_last()
+
+    @property
+    def selected(self) -> Boxes:
+        """The boxes that are selected. One that was merely just drawn is not."""
+        chosen = self.layer.selected_data if self.layer.mode != "add_rectangle" else ()
+        return self.shown[np.array(sorted(chosen), int)]
+
+    def show(self, boxes: Boxes, editor: Editor | None, image: int) -> None:
+        """Make the layer hold these boxes, touching only the shapes that differ.
+
+        Without an editor, the layer is locked.
+        """
+        layer, vertices = self.layer, boxes.vertices
+        self._editor, self._image, self._drawing = editor, image, True
+        keys = _keys(vertices)
+        staying, going, coming = _matched(_keys(layer.data), keys)
+        if len(going) > len(staying):
+            staying, coming = {}, list(range(len(keys)))
+            layer.data = []
+        elif going:
+            layer.remove(going)
+        order = np.array([*staying.values(), *coming], int)
+        self.shown, self._keys = boxes[order], [keys[n] for n in order]
+        colours = drawing.species_colours(boxes.names)[self.shown.species]
+        width = self.size / 10
+        if coming:
+            layer.add_rectangles(
+                vertices[coming],
+                edge_color=colours[len(staying) :],
+                face_color="transparent",
+                edge_width=width,
+            )
+        if not np.allclose(layer.edge_color, colours, atol=1e-3):
+            layer.edge_color = colours
+        layer.features = drawing.features(self.shown)
+        layer.feature_defaults = {"species": "", "score": 1.0, "source": "person", "id": 0}
+        with layer.block_update_properties():
+            layer.current_face_color, layer.current_edge_width = "transparent", width
+            layer.current_edge_color = drawing.species_colours(boxes.names or (UNNAMED,))[
+                self.current(boxes.names)
+            ]
+        self._lock()
+        self._drawing = False
+
+    def current(self, names: tuple[str, ...]) -> int:
+        """Return the number of the species to label with."""
+        return names.index(self.species) if self.species in names else 0
+
+    def _lock(self) -> None:
+        self.layer.editable = self._editor is not None
+
+    def _listen_last(self) -> None:
+        """Stay behind napari's own mouse handler, which each change of mode puts last."""
+        callbacks = self.layer.mouse_drag_callbacks
+        callbacks[:] = [*(c for c in callbacks if c != self._on_press), self._on_press]
+
+    def _on_press(self, layer: Shapes, event: Any) -> Iterator[None]:
+        """Hold back all comparing and redrawing until the mouse lets go of a shape."""
+        if layer.mode == "pan_zoom":
+            return
+        start, place, moved = np.array(event.pos), layer.world_to_data(event.position), 0.0
+        self.pressed = True
+        try:
+            yield
+            while event.type == "mouse_move":
+                moved = max(moved, float(np.hypot(*(np.array(event.pos) - start))))
+                yield
+        finally:
+            self.pressed = False
+        if layer.mode == "add_rectangle" and moved < _CLICK:
+            y, x = (np.asarray(place) + 0.5).tolist()
+            self._apply(lambda editor: self._click(editor, x, y))
+        else:
+            self._changed()
+        self._redraw()
+
+    def _click(self, editor: Editor, x: float, y: float) -> None:
+        names = editor.flowers.names
+        species = self.current(names) if names else editor.add_species(UNNAMED)
+        editor.click(self._image, x, y, self.size, species)
+
+    def _data_changed(self, event: Any) -> None:
+        # Every other change ends with an event for the features.
+        if (
+            event.action == "changed"
+            and len(self.layer.data) == len(self._keys)
+            and self.layer.mode in ("select", "direct")
+        ):
+            self._changed()
+
+    def _changed(self) -> None:
+        if not (self._drawing or self.pressed):
+            self._apply(self._compare)
+
+    def _apply(self, edit: Callable[[Editor], None]) -> None:
+        """Save an edit. If it cannot be saved, say so and put the layer back."""
+        try:
+            if self._editor is None:
+                raise AnthesisError(
+                    "These flowers cannot be corrected now. Zoom in on those of a finished run."
+                )
+            edit(self._editor)
+        except AnthesisError as error:
+            show_error(f"The edit was not kept. {error}")
+        if _keys(self.layer.data) != self._keys:
+            self._redraw()
+
+    def _compare(self, editor: Editor) -> None:
+        layer, shown = self.layer, self.shown
+        shapes, keys = layer.data, _keys(layer.data)
+        same, new, old = _matched(keys, self._keys)
+        ids, typed = (layer.features.get(c, [None] * len(shapes)) for c in ("id", "species"))
+        ids, typed = list(ids), [name if isinstance(name, str) else "" for name in typed]
+        for shape, box in same.items():
+            if ids[shape] == shown.ids[box] and typed[shape] not in (
+                "",
+                shown.names[shown.species[box]],
+            ):
+                new.append(shape)
+                old.append(box)
+        if not (new or old):
+            return
+        current = (*shown.names, UNNAMED)[self.current(shown.names)]
+        names, species = index_species([typed[n] or current for n in new], shown.names)
+        boxes = Boxes.labelled(
+            [drawing.around(shapes[n]) for n in new], species, names, images=self._image
+        )
+        gone = shown[np.array(old, int)]
+        seen = dict(zip(gone.ids.tolist(), gone.image_species.tolist(), strict=True))
+        candidates = np.array(
+            [seen.get(ids[n], kind) for n, kind in zip(new, species, strict=True)], np.int32
+        )
+        # A pasted box would hide behind its original and count twice unseen.
+        known = {self._keys[box] for shape, box in same.items() if shape not in new}
+        shift: Array = (
+            np.array([keys[n] in known for n in new])[:, None] * np.tile(boxes.sides, 2) / 2
+        )
+        boxes = replace(boxes, corners=boxes.corners + shift, candidates=candidates[:, None])
+        chosen = bool(set(new) & set(layer.selected_data))
+        verb = "add" if not old else "change" if new else "delete"
+        count = max(len(new), len(old))
+        editor.replace(
+            f"{verb} {'a flower' if count == 1 else f'{count} flowers'}", gone, as_labels(boxes)
+        )
+        if chosen:
+            wanted = set(_keys(boxes.vertices))
+            layer.selected_data = {n for n, key in enumerate(self._keys) if key in wanted}
+
+
+def _matched(have: list[bytes], want: list[bytes]) -> tuple[dict[int, int], list[int], list[int]]:
+    """Pair equal shapes; return the pairs by place in `have`, then what is left of each."""
+    places = defaultdict(list)
+    for place, key in reversed(list(enumerate(want))):
+        places[key].append(place)
+    pairs = {place: places[key].pop() for place, key in enumerate(have) if places[key]}
+    return (
+        pairs,
+        [n for n in range(len(have)) if n not in pairs],
+        sorted(n for left in places.values() for n in left),
+    )

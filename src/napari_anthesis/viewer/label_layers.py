@@ -1,0 +1,110 @@
+"""The user's own Points and Shapes layers as labels, and label files as such layers."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from napari_anthesis.boxes import Boxes
+from napari_anthesis.datasets.dataset import Dataset
+from napari_anthesis.errors import AnthesisError
+from napari_anthesis.formats.annotations import named_boxes
+from napari_anthesis.imagery.opening import layer_mosaics
+from napari_anthesis.viewer import drawing
+from napari_anthesis.viewer.image_layers import (
+    LayerData,
+    current_frame,
+    layer_data,
+    world_to_pixels,
+)
+
+if TYPE_CHECKING:
+    from napari.layers import Image, Points, Shapes
+
+IMAGES = "anthesis_labelled_images"
+
+_MOST_SHAPES = 5000
+_SPECIES = ("species", "label", "class")
+
+
+def layer_labels(layer: Points | Shapes, image: Image) -> Dataset:
+    """Take a Points or Shapes layer as the labels of an image layer.
+
+    The species is in the feature ``species``, ``label`` or ``class``. Both
+    layers' scales and translations are respected.
+    """
+    mosaics = tuple(layer_mosaics(image))
+    if layer.ndim < image.ndim and len(mosaics) > 1:
+        raise AnthesisError(
+            f"The layer '{layer.name}' is flat, so it does not say which frame each label is in. "
+            "Label in a layer with the stack's axes."
+        )
+    corners, frames = [], []
+    for shape in layer.data:
+        world = np.array([layer.data_to_world(vertex) for vertex in np.atleast_2d(shape)])
+        pixels = world_to_pixels(image, world)
+        corners.append([*pixels.min(0), *pixels.max(0)])
+        frames.append(current_frame(image, world[0]) if len(mosaics) > 1 else 0)
+    if None in frames:
+        raise AnthesisError(
+            f"The layer '{layer.name}' has labels beyond the frames of {image.name}. Remove them."
+        )
+    return Dataset(mosaics, feature_boxes(corners, frames, layer.features))
+
+
+def feature_boxes(corners: Any, frames: Any, features: Any) -> Boxes:
+    """Make labels from a layer's geometry and features. Points may bring a width and height."""
+    column = next((c for c in features if str(c).lower() in _SPECIES), None)
+    species = (
+        [""] * len(corners)
+        if column is None
+        else features[column].astype(object).fillna("").map(str)
+    )
+    corners = np.reshape(corners, (-1, 4)).astype(float)
+    if "width" in features and "height" in features:
+        half = np.nan_to_num(features[["width", "height"]].to_numpy(float)) / 2
+        corners += np.hstack([-half, half]) * (corners[:, :2] == corners[:, 2:]).all(1)[:, None]
+    return named_boxes(corners, list(species), np.array(frames, int))
+
+
+def label_data(dataset: Dataset, *, with_images: bool) -> list[LayerData]:
+    """Return labels as ordinary layers: rectangles, or points if they are points or very many."""
+    images = layer_data(dataset.mosaics)
+    stacked = len(images) < len(dataset.mosaics)
+    parts = (
+        [(dataset.boxes, dataset.mosaics)]
+        if stacked
+        else [
+            (boxes.moved(np.zeros(len(dataset.mosaics), np.int32)), (mosaic,))
+            for boxes, mosaic in zip(
+                dataset.boxes.by_image(len(images)), dataset.mosaics, strict=True
+            )
+        ]
+    )
+    layers = images if with_images else []
+    for boxes, mosaics in parts:
+        colours = drawing.species_colours(boxes.names)[boxes.species] if len(boxes) else "white"
+        settings = {
+            "name": f"{dataset.source.stem if dataset.source else ''} labels".strip(),
+            "features": {"species": np.array(boxes.names, object)[boxes.species]},
+            "metadata": {IMAGES: tuple(mosaic.info for mosaic in mosaics)},
+            "ndim": 2 + stacked,
+        }
+        frames = np.broadcast_to(boxes.images[:, None, None], (len(boxes), 4, int(stacked)))
+        vertices = np.concatenate([frames, boxes.vertices], 2)
+        if boxes.sizes.all() and len(boxes) <= _MOST_SHAPES:
+            width = float(np.median(boxes.sizes)) / 10 if len(boxes) else 1
+            style = {
+                "shape_type": "rectangle",
+                "edge_color": colours,
+                "face_color": "transparent",
+                "edge_width": width,
+            }
+            layers.append((list(vertices), settings | style, "shapes"))
+        else:
+            settings["features"] |= dict(zip(("width", "height"), boxes.sides.T, strict=True))  # type: ignore[operator]
+            layers.append(
+                (vertices.mean(1), settings | {"face_color": colours, "size": 12}, "points")
+            )
+    return layers
