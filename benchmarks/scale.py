@@ -90,7 +90,24 @@ def huge(viewer: napari.Viewer, path: Path) -> None:
             "ms after a new threshold; "
             f"napari then reads and paints for {1000 * np.median(frames):.0f} ms"
         )
-    viewer.layers.clear()
+    edit(viewer, overlay, side)
+
+
+def edit(viewer: napari.Viewer, overlay: object, side: int) -> None:
+    """Time from a change in the Shapes layer until it is saved, counted and drawn."""
+    viewer.window.add_plugin_dock_widget("napari-anthesis", "Review")
+    camera, layer = viewer.scene.camera, overlay.boxes
+    for megapixels in (0.5, 6.5):
+        camera.zoom = math.sqrt(math.prod(viewer.canvas.size) / megapixels / 1e6)
+        camera.center = (0, side / 2, side / 2)
+        overlay.refresh()
+        corners = side / 2 + np.random.default_rng(0).uniform(-250, 250, (9, 1, 2)) + [[0], [16]]
+        added = np.median([seconds(lambda box=box: layer.add_rectangles(box)) for box in corners])
+        removed = np.median([seconds(lambda: layer.remove([0])) for _ in corners])
+        print(
+            f"an edit with {layer.nshapes} boxes in the layer: {1000 * added:.0f} ms to add, "
+            f"{1000 * removed:.0f} ms to delete"
+        )
 
 
 def widget_beside_command(viewer: napari.Viewer, path: Path) -> None:

@@ -39,6 +39,7 @@ def explained(
         raise
     except kinds as error:
         cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        cause = f"it has no {cause}" if isinstance(error, KeyError) else cause
         cause = cause.strip().splitlines()[0][:200].rstrip(".")
         raise AnthesisError(f"{problem} ({cause}). {mend}") from error
 

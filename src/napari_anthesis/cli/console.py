@@ -63,6 +63,7 @@ def summarise(run: Run, counts: pd.DataFrame) -> None:
     """Print how a run was made and each image's counts, which are never added up."""
     typer.echo(f"Model {run.method.model} on {run.method.device}, threshold {run.threshold:g}")
     typer.echo(run.method.sizing(run.searched[0].flower_px))
+    typer.echo(f"The run is kept in {run.survey.path}")
     if run.method.note:
         typer.echo(run.method.note)
     kinds = len(counts) // len(run.images)

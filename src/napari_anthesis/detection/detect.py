@@ -13,7 +13,7 @@ from typing import Any
 from napari_anthesis.dates import Date
 from napari_anthesis.detection.engine import Engine
 from napari_anthesis.detection.scaled import Scaled
-from napari_anthesis.detection.sizing import GIVEN, find_flower_size
+from napari_anthesis.detection.sizing import find_flower_size
 from napari_anthesis.detection.tiles import TileJob, plan_tiles
 from napari_anthesis.errors import AnthesisError, listed, warn
 from napari_anthesis.files import PathLike, check_writable
@@ -24,7 +24,7 @@ from napari_anthesis.models.device import Device
 from napari_anthesis.models.model import Model, load_model
 from napari_anthesis.progress import Meter, Progress, silent
 from napari_anthesis.store.database import SUFFIX
-from napari_anthesis.store.run import Method, Planned, Reading, Run, Searched
+from napari_anthesis.store.run import GIVEN, Method, Planned, Reading, Run, Searched
 from napari_anthesis.store.survey import Survey, Tile
 from napari_anthesis.version import __version__
 

@@ -17,8 +17,7 @@ from napari_anthesis.imagery.flower_size import LARGEST, SMALLEST, FlowerSize
 from napari_anthesis.imagery.mosaic import Mosaic
 from napari_anthesis.imagery.raster import Window
 from napari_anthesis.progress import Meter, Progress
-
-FOUND, GIVEN, ASSUMED = "found from samples", "given", "assumed"
+from napari_anthesis.store.run import ASSUMED, FOUND
 
 _SIZES = (8, 16, 32, 64, 128, 256)
 _LARGEST_IN_A_MOSAIC = 64

@@ -24,7 +24,7 @@ class Scores:
         Of the accepted boxes, matched as `matching` says.
     ap50, ap
         COCO's average precision at IoU 0.5 and from 0.5 to 0.95, over boxes of
-        every score and without a cap on their number.
+        every score and without a cap on their number. Points have none.
     """
 
     precision: float | None
@@ -64,14 +64,14 @@ def score(
     hits, predicted, labelled = int(hit[accepted].sum()), int(accepted.sum()), len(labels)
     precisions = (
         [_mean_precision(predictions, labels, overlaps.hits(least), judged) for least in _IOUS]
-        if labelled
+        if labelled and labels.sizes.all() and predictions.sizes.all()
         else []
     )
     return Scores(
         precision=_ratio(hits, predicted),
         recall=_ratio(hits, labelled),
         f1=_ratio(2 * hits, predicted + labelled),
-        ap50=precisions[0] if labelled else None,
+        ap50=precisions[0] if precisions else None,
         ap=_ratio(sum(precisions), len(precisions)),
         count_ratio=_ratio(predicted, labelled),
         labelled=labelled,

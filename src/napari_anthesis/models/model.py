@@ -74,7 +74,7 @@ class Model:
         )
         judged = (
             "There are too few labels to judge it on ground that it did not train on; "
-            "that takes about 200."
+            "that takes about 200. Its threshold is therefore a rough one: check a count."
         )
         if scores := self.provenance.get("held_out"):
             judged = (

@@ -30,7 +30,8 @@ def find_peaks(net: CentreNet, pixels: Tensor, floor: float) -> Peaks:
 
     A cell is a flower when it beats its eight neighbours, and no better cell
     within the net's reach describes the same box. Both rules look only at cells that the
-    halo makes exact, so the answer is that of the whole image.
+    halo makes exact, so the answer is that of the whole image. The box is
+    the mean of those that describe it, weighted by their scores.
     """
     trim = (net.halo - (net.reach + 1) * STRIDE) // COARSEST * COARSEST
     margin = (net.halo - trim) // STRIDE
@@ -55,9 +56,13 @@ def find_peaks(net: CentreNet, pixels: Tensor, floor: float) -> Peaks:
     boxes = net.corners(nearby) + shifts
     middle = len(shifts) // 2
     shared, union = overlap(boxes, boxes[:, middle, None])
-    kept = (~(better & (shared > _SAME_FLOWER * union)).any(1)).nonzero()[:, 0]
+    same = shared > _SAME_FLOWER * union
+    kept = (~(better & same).any(1)).nonzero()[:, 0]
+    votes = (heat[at].sigmoid() ** 2 * same)[kept, :, None]
     cells = cells[kept]
     species = net.species(nearby[kept, middle]).softmax(1)
     probabilities, candidates = species.topk(min(MOST_CANDIDATES, species.shape[1]))
     scores = core[cells.unbind(1)].sigmoid()
-    return Peaks(cells, boxes[kept, middle], scores, candidates, probabilities)
+    return Peaks(
+        cells, (boxes[kept] * votes).sum(1) / votes.sum(1), scores, candidates, probabilities
+    )

@@ -26,6 +26,9 @@ if TYPE_CHECKING:
 LOWEST_SCORE = 0.1
 """Boxes that score less are not kept."""
 
+FOUND, GIVEN, ASSUMED = "found from samples", "given", "assumed"
+"""Where a flower size came from."""
+
 NO_MODEL = "none"
 """The model of a run that searched nothing, and only lets a person label."""
 
@@ -61,6 +64,11 @@ class Method:
     flower_size_from: str
     device: str
     version: str
+
+    @property
+    def model_name(self) -> str:
+        """The name of the model's file, without the digest of its weights."""
+        return self.model.rpartition(" (")[0]
 
     def sizing(self, pixels: tuple[int, int]) -> str:
         """Say which flower size was used, and where it came from."""

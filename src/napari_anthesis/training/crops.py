@@ -13,7 +13,7 @@ from napari_anthesis.boxes import Array, turned
 from napari_anthesis.detection.scaled import resized
 
 SIDE = 128
-_ZOOM = 1.3
+_ZOOM, _ZOOM_FOR_FEW = 1.3, 1.7
 _DEGRADED = 0.15
 _ON_A_FLOWER = 0.6
 
@@ -29,7 +29,10 @@ class Sheet:
 
 
 class Crops:
-    """An endless, seeded source of batches. `degrade` adds blur and noise to some crops."""
+    """An endless, seeded source of batches.
+
+    For `few` labels, crops are zoomed further, and some get blur or noise.
+    """
 
     def __init__(
         self,
@@ -37,9 +40,9 @@ class Crops:
         seed: int,
         weights: Sequence[float] | None = None,
         *,
-        degrade: bool = False,
+        few: bool = False,
     ) -> None:
-        self._sheets, self._degrade = sheets, degrade
+        self._sheets, self._few = sheets, few
         self._rng = np.random.default_rng(seed)
         self._shares = np.cumsum(weights or [s.pixels[..., 0].size for s in sheets], dtype=float)
         self._shares /= self._shares[-1]
@@ -48,13 +51,13 @@ class Crops:
         """Return (size, SIDE, SIDE, bands) levels from 0 to 255, and each crop's labels."""
         chosen = np.searchsorted(self._shares, self._rng.random(size))
         crops = [self._turned(self._cut(self._sheets[i])) for i in chosen]
-        crops = list(map(self._degraded, crops)) if self._degrade else crops
+        crops = list(map(self._degraded, crops)) if self._few else crops
         return self._lit(torch.from_numpy(np.stack([c.pixels for c in crops]))), crops
 
     def _cut(self, sheet: Sheet) -> Sheet:
         rng = self._rng
         height, width, bands = sheet.pixels.shape
-        side = round(SIDE * _ZOOM ** rng.uniform(-1, 1))
+        side = round(SIDE * (_ZOOM_FOR_FEW if self._few else _ZOOM) ** rng.uniform(-1, 1))
         slack = np.array([width, height]) - side
         origin = rng.uniform(np.minimum(slack, 0) - 12, np.maximum(slack, 0) + 12)
         if len(sheet.corners) and rng.random() < _ON_A_FLOWER:

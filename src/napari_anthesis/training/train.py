@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import copy
 import datetime as dt
 import math
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict, replace
 from typing import Any
@@ -19,28 +17,25 @@ from napari_anthesis.datasets.dataset import Dataset
 from napari_anthesis.datasets.reading import read_dataset
 from napari_anthesis.datasets.split import hold_out
 from napari_anthesis.detection.engine import Engine
-from napari_anthesis.detection.sizing import ASSUMED, find_flower_size
-from napari_anthesis.errors import AnthesisError, Cancelled
-from napari_anthesis.evaluation.metrics import Scores, score, unbiased_threshold
+from napari_anthesis.detection.sizing import find_flower_size
+from napari_anthesis.errors import AnthesisError
 from napari_anthesis.files import PathLike, check_writable
 from napari_anthesis.imagery.flower_size import FlowerSize
 from napari_anthesis.models.accurate import AccurateNet
 from napari_anthesis.models.centres import CentreNet
 from napari_anthesis.models.device import Device
 from napari_anthesis.models.model import ARCHITECTURES, Model, load_model, model_path
-from napari_anthesis.progress import Lesson, Meter, Progress, silent
-from napari_anthesis.store.run import LOWEST_SCORE
+from napari_anthesis.progress import Meter, Progress, silent
+from napari_anthesis.store.run import ASSUMED, LOWEST_SCORE
 from napari_anthesis.training.crops import Crops
-from napari_anthesis.training.evaluate import search
+from napari_anthesis.training.judge import Judge, learn
 from napari_anthesis.training.loop import by_clock, by_steps, fit
 from napari_anthesis.training.sheets import dataset_sheets
 from napari_anthesis.version import __version__
 
-_THRESHOLDS = (0.15, 0.85)
-_RECIPES = {"fast": (8, 3e-3), "accurate": (6, 1e-3)}
+_RECIPES = {"fast": (8, 6e-4), "accurate": (6, 1.5e-3)}
 """For each architecture, the crops in a step on a CPU, and the learning rate."""
 _CROPS_ON_A_GPU = 64
-_CHECKS = 10
 
 
 def train(
@@ -136,20 +131,20 @@ def train(
         name=name,
         architecture=architecture,
     )
-    judge = _Judge(model, held_out or learned, size, place)
+    judge = Judge(model, held_out or learned, size, place, held_out=held_out is not None)
     batch, rate = _RECIPES[architecture]
     with dataset_sheets(learned, model, size, progress) as sheets:
         schedule = by_clock(60 * minutes) if steps is None else by_steps(steps)
         lessons = fit(
             net,
-            Crops(sheets, seed, degrade=True),
+            Crops(sheets, seed, few=True),
             schedule,
             place,
             batch=batch if place.is_cpu else _CROPS_ON_A_GPU,
             rate=rate,
         )
         with closing(lessons):
-            done, stopped = _learn(
+            done, stopped = learn(
                 lessons, judge if held_out else None, Meter(progress, f"Training on {place}", 1)
             )
     if stopped and judge.best is not None:
@@ -173,60 +168,6 @@ def train(
     if output is not None:
         model.save(output)
     return model
-
-
-class _Judge:
-    """Scores a model on some ground while it learns, and keeps its best weights."""
-
-    def __init__(self, model: Model, ground: Dataset, size: FlowerSize, place: Device) -> None:
-        self._model, self._ground, self._size, self._place = model, ground, size, place
-        self.best: tuple[float, dict[str, Any]] | None = None
-
-    def scores(self) -> Scores:
-        """Score it by centres, at the threshold that makes its count unbiased."""
-        ground = self._ground
-        run = search(
-            ground, self._model, flower_size=str(self._size), device=self._place.place.type
-        )
-        found, labels = ground.on_checked_ground(run.boxes), ground.on_checked_ground(ground.boxes)
-        threshold = round(
-            float(np.clip(unbiased_threshold(found.scores, len(labels)), *_THRESHOLDS)), 3
-        )
-        return score(
-            found,
-            labels,
-            threshold=threshold,
-            within=float(np.median(labels.sizes)) / 2,
-            crowds=ground.crowds,
-        )
-
-    def check(self) -> float:
-        """Return its F1 now."""
-        f1 = self.scores().f1 or 0.0
-        if self.best is None or f1 >= self.best[0]:
-            self.best = f1, copy.deepcopy(self._model.net.state_dict())
-        return f1
-
-
-def _learn(
-    lessons: Iterator[tuple[float, float]], judge: _Judge | None, meter: Meter
-) -> tuple[int, bool]:
-    """Take the steps, with some checks; return their number, and whether the user stopped."""
-    steps, next_share, next_time = 0, 1 / _CHECKS, 0.0
-    try:
-        for share, loss in lessons:
-            steps, f1 = steps + 1, None
-            if (
-                judge is not None
-                and share >= next_share
-                and (started := time.monotonic()) >= next_time
-            ):
-                f1, next_share = judge.check(), share + 1 / _CHECKS
-                next_time = started + _CHECKS * (time.monotonic() - started)
-            meter.advance(share - meter.done, Lesson(loss, f1))
-    except Cancelled:
-        return steps, True
-    return steps, False
 
 
 def _size(dataset: Dataset, earlier: Model, place: Device, progress: Progress) -> FlowerSize:

@@ -39,20 +39,17 @@ class Flowers:
         Which of `found` the corrections set aside.
     preview : bool
         Whether only the ground in sight was searched.
-    model_file : str or None
-        The model as the user chose it: None is the starter, and empty is unknown.
     """
 
     changed = Signal()
 
-    def __init__(
-        self, plan: Planned, *, preview: bool = False, model_file: str | None = ""
-    ) -> None:
-        self.plan, self.preview, self.model_file = plan, preview, model_file
+    def __init__(self, plan: Planned, *, preview: bool = False) -> None:
+        self.plan, self.preview = plan, preview
         species = plan.method.species
         self.corrections = Corrections(species, np.arange(len(species)))
         self.views: list[Any] = []
         self._run: Run | None = None
+        self._history: History | None = None
         self._accepted: dict[int | None, Accepted] = {}
         self._as_found = self._marked = Boxes.labelled(names=species)
         self.add([])
@@ -88,7 +85,10 @@ class Flowers:
     @property
     def history(self) -> History:
         """The edits of the run's survey."""
-        return self.run.survey.history(self.run)
+        run = self.run
+        if self._history is None or self._history.database is not run.survey.database:
+            self._history = run.survey.history(run)
+        return self._history
 
     def add(self, parts: Iterable[Boxes], finished: Run | None = None) -> None:
         """Take boxes as they are found; with the last ones comes the `finished` run."""
@@ -191,7 +191,9 @@ class Flowers:
             return "This frame was not searched."
         total, name = f"{len(self.accepted(image).rows):,} flowers", self.plan.images[image]
         if self._run is None:
-            return f"{total} so far in {name}; the run is not finished."
+            return (
+                f"{total} so far in {name}; the run is not finished. Corrections show when it is."
+            )
         if self.plan.method.model == NO_MODEL:
             return f"{total} labelled in {name}; no model has searched it."
         ground = self._run.searched[image]

@@ -108,11 +108,15 @@ def _stack(mosaics: Sequence[Mosaic]) -> Any:
 
 
 def shows(layer: Image, mosaics: Sequence[Mosaic]) -> bool:
-    """Whether a layer was made from these very mosaics."""
+    """Whether a layer was made from these mosaics, or from the same files."""
     shown = layer.metadata.get(LAYER_KEY)
-    return isinstance(shown, Shown) and [m.levels for m in shown.mosaics] == [
-        m.levels for m in mosaics
-    ]
+    return isinstance(shown, Shown) and list(map(_source, shown.mosaics)) == list(
+        map(_source, mosaics)
+    )
+
+
+def _source(mosaic: Mosaic) -> object:
+    return (mosaic.info.path, mosaic.fingerprint()) if mosaic.info.path else mosaic.levels
 
 
 def current_frame(layer: Image, point: Sequence[float]) -> int | None:

@@ -14,7 +14,7 @@ from napari_anthesis.files import PathLike
 from napari_anthesis.imagery.mosaic import ImageInfo, Mosaic
 from napari_anthesis.imagery.opening import layer_mosaics, open_images
 from napari_anthesis.store.places import survey_for, writable
-from napari_anthesis.store.run import NO_MODEL, Method, Reading, Run, Searched
+from napari_anthesis.store.run import ASSUMED, NO_MODEL, Method, Reading, Run, Searched
 from napari_anthesis.store.survey import Survey, open_survey
 from napari_anthesis.version import __version__
 from napari_anthesis.viewer.flowers import Flowers
@@ -120,7 +120,7 @@ def start_labelling(viewer: Viewer, layer: Image) -> None:
     images = tuple(mosaic.identified() for mosaic in layer_mosaics(layer))
     run = survey.last_finished()
     if run is None or not set(survey.history(run).subjects) <= set(survey.subjects(images)):
-        method = Method(NO_MODEL, (), "", "20px", "assumed", "", __version__)
+        method = Method(NO_MODEL, (), "", "20px", ASSUMED, "", __version__)
         key = hashlib.sha256(repr(survey.subjects(images)).encode()).hexdigest()[:24]
         run = Run(images, (Searched((20, 20)),) * len(images), method, Reading(0.5), survey, key)
         survey.begin(run, 0)

@@ -54,6 +54,14 @@ def label(text: str = "") -> QLabel:
     return control
 
 
+def stack(holder: QWidget, *controls: QWidget) -> None:
+    """Set controls one above another in a widget."""
+    layout = QVBoxLayout(holder)
+    layout.setContentsMargins(0, 0, 0, 0)
+    for control in controls:
+        layout.addWidget(control)
+
+
 def menu(tip: str, *items: str) -> QComboBox:
     """Make a drop-down list that long names do not widen."""
     control = QComboBox(toolTip=tip)

@@ -80,10 +80,10 @@ class DetectWidget(Panel):
         """Show the results that lie over the chosen image."""
         shown = self._follower.overlay
         self.results.follow(shown)
-        if shown is not None and shown.flowers is not self._followed:
-            self._followed = shown.flowers
-            if shown.flowers is not self._flowers:
-                self.form.show_reading(shown.flowers.plan.reading)
+        if (flowers := shown.flowers if shown else None) is not self._followed:
+            self._followed = flowers
+            if shown is not None and self.job is None:
+                self.form.show_run(shown.flowers.plan, shown.survey.path if shown.survey else None)
         self._enable()
 
     def _enable(self) -> None:
@@ -126,20 +126,18 @@ class DetectWidget(Panel):
 
     def _run(self, arguments: dict[str, Any], *, preview: bool) -> None:
         layer, shown = self.form.chosen_layer(), self.results.overlay
-        if shown is not None and self.form.model.path == shown.flowers.model_file:
+        if shown is not None and self.form.model_name == shown.flowers.plan.method.model_name:
             arguments["threshold"] = shown.flowers.plan.reading.threshold
         self._flowers, self._waiting, self._next_drawing = None, [], 0
         job = self.start(in_worker("detect", **arguments), "Loading the model", self._finished)
-        job.stepped.connect(
-            self.guarded(lambda steps: self._take(steps, layer, arguments["model"], preview))
-        )
+        job.stepped.connect(self.guarded(lambda steps: self._take(steps, layer, preview)))
         for ending in (job.cancelled, job.failed):
             ending.connect(lambda *_: self._draw())
 
-    def _take(self, steps: list[Step], layer: Image, model: str | None, preview: bool) -> None:
+    def _take(self, steps: list[Step], layer: Image, preview: bool) -> None:
         for step in steps:
             if isinstance(step.result, Planned):
-                self._flowers = Flowers(step.result, preview=preview, model_file=model)
+                self._flowers = Flowers(step.result, preview=preview)
                 if layer in self.viewer.layers:
                     overlay(self.viewer, [layer], self._flowers)
                 self._follower.look()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from napari.layers import Image, Layer, Shapes
@@ -14,7 +15,7 @@ from napari_anthesis.imagery.mosaic import Mosaic
 from napari_anthesis.imagery.opening import IMAGE_SUFFIXES, layer_mosaics, open_images
 from napari_anthesis.phenology.curves import Curves
 from napari_anthesis.store.database import SUFFIX
-from napari_anthesis.store.run import Reading
+from napari_anthesis.store.run import GIVEN, Planned
 from napari_anthesis.viewer import marks
 from napari_anthesis.viewer.image_layers import current_frame
 from napari_anthesis.viewer.overlay import KEY
@@ -152,8 +153,19 @@ class DetectForm(QWidget):  # type: ignore[misc]
         path = self.curves.path or ""
         return self.date.text().strip(), self._stored_curves if path == _STORED else path
 
-    def show_reading(self, reading: Reading) -> None:
-        """Fill in the date and curves of a run that was made elsewhere."""
+    @property
+    def model_name(self) -> str:
+        """The name that runs of the chosen model have."""
+        return Path(self.model.path or "starter").stem
+
+    def show_run(self, plan: Planned, survey: Path | None) -> None:
+        """Fill in the settings of a run that is shown again; its model may be by its survey."""
+        reading, method = plan.reading, plan.method
+        model = survey and survey.parent / f"{method.model_name}.safetensors"
+        if model and model.is_file() and not self.model.path:
+            self.model.setText(str(model))
+        if method.flower_size_from == GIVEN:
+            self.flower_size.setText(method.flower_size)
         self.date.setText(reading.date.isoformat() if reading.date else "")
         self._stored_curves = reading.curves or {}
         self.curves.setText(_STORED if reading.curves else "")

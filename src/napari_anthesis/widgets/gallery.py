@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 from qtpy.QtCore import QSize, QTimer
 from qtpy.QtGui import QIcon, QImage, QPixmap
-from qtpy.QtWidgets import QListWidget, QListWidgetItem, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QListWidget, QListWidgetItem, QWidget
 
 from napari_anthesis.boxes import Array, Boxes
 from napari_anthesis.errors import AnthesisError
@@ -22,7 +22,7 @@ from napari_anthesis.viewer.attention import most_doubtful
 from napari_anthesis.viewer.drawing import species_colours
 from napari_anthesis.viewer.editor import Editor
 from napari_anthesis.viewer.overlay import Overlay
-from napari_anthesis.widgets.controls import Panel, button, menu, row
+from napari_anthesis.widgets.controls import Panel, button, menu, row, stack
 from napari_anthesis.widgets.jobs import Job
 
 _PAGE = 48
@@ -84,14 +84,12 @@ class Gallery(QWidget):  # type: ignore[misc]
             button("<", "The page before.", lambda: self._turn(-1)),
             button(">", "The next page.", lambda: self._turn(1)),
         )
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        for control in (
+        stack(
+            self,
             row(self.order, *turners),
             self.list,
             row(self.accept, self.reject, self.name),
-        ):
-            layout.addWidget(control)
+        )
         self._soon = QTimer(self, singleShot=True, interval=250, timeout=self._load)
         self.order.currentIndexChanged.connect(lambda _: self._turn(-self._page))
         self.list.itemDoubleClicked.connect(self._visit)

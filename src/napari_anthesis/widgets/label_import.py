@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from napari.layers import Points, Shapes
-from qtpy.QtWidgets import QCheckBox, QFileDialog, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QCheckBox, QFileDialog, QWidget
 
 from napari_anthesis.boxes import UNNAMED
 from napari_anthesis.datasets.dataset import Dataset
@@ -17,7 +17,7 @@ from napari_anthesis.errors import AnthesisError
 from napari_anthesis.viewer.editor import Editor
 from napari_anthesis.viewer.label_layers import layer_labels
 from napari_anthesis.viewer.overlay import KEY, Overlay
-from napari_anthesis.widgets.controls import Panel, button, menu, row
+from napari_anthesis.widgets.controls import Panel, button, menu, row, stack
 
 if TYPE_CHECKING:
     from napari import Viewer
@@ -45,10 +45,7 @@ class LabelImport(QWidget):  # type: ignore[misc]
         self.from_file = button(
             "File…", "Take the flowers of a label file.", panel.guarded(self._from_file)
         )
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self.complete)
-        layout.addWidget(row(self.layer, self.from_layer, self.from_file))
+        stack(self, self.complete, row(self.layer, self.from_layer, self.from_file))
 
     def refresh(self) -> None:
         """List the layers that may hold labels."""

@@ -10,7 +10,6 @@ from qtpy.QtWidgets import (
     QFileDialog,
     QLabel,
     QSlider,
-    QVBoxLayout,
     QWidget,
 )
 
@@ -18,7 +17,7 @@ import napari_anthesis as na
 from napari_anthesis.files import check_counts_file
 from napari_anthesis.store.run import LOWEST_SCORE, Run
 from napari_anthesis.viewer.overlay import Overlay
-from napari_anthesis.widgets.controls import Panel, allow, button, label, row
+from napari_anthesis.widgets.controls import Panel, allow, button, label, row, stack
 from napari_anthesis.widgets.species_table import SpeciesTable
 
 _COUNTS = {"Count table (*.csv)": (".csv", None)}
@@ -63,16 +62,14 @@ class Results(QWidget):  # type: ignore[misc]
         threshold = row(QLabel("Threshold"), self.slider, self.value)
         for place in (0, 2):
             threshold.layout().setStretch(place, 0)
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        for control in (
+        stack(
+            self,
             self.method,
             threshold,
             self.heading,
             self.table,
             row(self.export_counts, self.export_boxes),
-        ):
-            layout.addWidget(control)
+        )
         # A drag sends more values than a large run can be redrawn for; only the newest is used.
         self._moved = QTimer(self, singleShot=True, interval=0, timeout=self._take_threshold)
         self._rested = QTimer(

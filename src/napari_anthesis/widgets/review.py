@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from napari.layers import Image, Shapes
-from qtpy.QtWidgets import QSpinBox, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QSpinBox, QWidget
 
 from napari_anthesis.errors import AnthesisError
 from napari_anthesis.imagery.flower_size import LARGEST, SMALLEST
@@ -17,7 +17,7 @@ from napari_anthesis.viewer.attention import next_area
 from napari_anthesis.viewer.editor import Editor
 from napari_anthesis.viewer.overlay import BOXES, KEY, Overlay
 from napari_anthesis.viewer.show import start_labelling
-from napari_anthesis.widgets.controls import Panel, allow, button, folded, label, row
+from napari_anthesis.widgets.controls import Panel, allow, button, folded, label, row, stack
 from napari_anthesis.widgets.follower import Follower, open_widget
 from napari_anthesis.widgets.gallery import Gallery
 from napari_anthesis.widgets.label_import import LabelImport
@@ -95,9 +95,8 @@ class ReviewWidget(Panel):
         self.gallery_fold = folded("Gallery", self.gallery)
 
         self._tools = QWidget()
-        tools = QVBoxLayout(self._tools)
-        tools.setContentsMargins(0, 0, 0, 0)
-        for control in (
+        stack(
+            self._tools,
             self.species,
             row(self.add, self.select, self.delete, self.size),
             row(self.undo, self.redo),
@@ -106,8 +105,7 @@ class ReviewWidget(Panel):
             self.gallery_fold,
             folded("Take labels from a layer or a file", self.labels),
             self.train,
-        ):
-            tools.addWidget(control)
+        )
         for control in (self.heading, self.notes, self.begin, self._tools):
             self.column.addWidget(control)
         self.column.addStretch()

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QLineEdit, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QLineEdit, QWidget
 
 from napari_anthesis.errors import AnthesisError
 from napari_anthesis.viewer.editor import Editor
 from napari_anthesis.viewer.overlay import Overlay
-from napari_anthesis.widgets.controls import Panel, button, row
+from napari_anthesis.widgets.controls import Panel, button, row, stack
 from napari_anthesis.widgets.species_table import SpeciesTable
 
 
@@ -36,10 +36,7 @@ class SpeciesList(QWidget):  # type: ignore[misc]
             "Give the chosen species this name. The name of another merges the two.",
             panel.guarded(self._rename),
         )
-        layout = QVBoxLayout(self)
-        layout.setContentsMargins(0, 0, 0, 0)
-        layout.addWidget(self.table)
-        layout.addWidget(row(self.name, self.add, self.rename))
+        stack(self, self.table, row(self.name, self.add, self.rename))
 
     def refresh(self, overlay: Overlay) -> None:
         """Show the species with their counts, and which one is chosen."""

@@ -1,0 +1,81 @@
+"""Score a model while it learns, keep its best weights, and set its threshold."""
+
+from __future__ import annotations
+
+import copy
+import time
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from napari_anthesis.datasets.dataset import Dataset
+from napari_anthesis.errors import Cancelled
+from napari_anthesis.evaluation.metrics import Scores, score, unbiased_threshold
+from napari_anthesis.imagery.flower_size import FlowerSize
+from napari_anthesis.models.device import Device
+from napari_anthesis.models.model import Model
+from napari_anthesis.progress import Lesson, Meter
+from napari_anthesis.training.evaluate import search
+
+_LOWEST, _HIGHEST = 0.15, 0.85
+_HIGHEST_ON_LEARNED_GROUND = 0.42
+"""A model is too sure of flowers that it has memorised, so they would set it too high."""
+_CHECKS = 10
+
+
+class Judge:
+    """Scores a model on some ground while it learns, and keeps its best weights."""
+
+    def __init__(
+        self, model: Model, ground: Dataset, size: FlowerSize, place: Device, *, held_out: bool
+    ) -> None:
+        self._highest = _HIGHEST if held_out else _HIGHEST_ON_LEARNED_GROUND
+        self._model, self._ground, self._size, self._place = model, ground, size, place
+        self.best: tuple[float, dict[str, Any]] | None = None
+
+    def scores(self) -> Scores:
+        """Score it by centres, at the threshold that makes its count unbiased."""
+        ground = self._ground
+        run = search(
+            ground, self._model, flower_size=str(self._size), device=self._place.place.type
+        )
+        found, labels = ground.on_checked_ground(run.boxes), ground.on_checked_ground(ground.boxes)
+        threshold = round(
+            float(np.clip(unbiased_threshold(found.scores, len(labels)), _LOWEST, self._highest)), 3
+        )
+        return score(
+            found,
+            labels,
+            threshold=threshold,
+            within=float(np.median(labels.sizes)) / 2,
+            crowds=ground.crowds,
+        )
+
+    def check(self) -> float:
+        """Return its F1 now."""
+        f1 = self.scores().f1 or 0.0
+        if self.best is None or f1 >= self.best[0]:
+            self.best = f1, copy.deepcopy(self._model.net.state_dict())
+        return f1
+
+
+def learn(
+    lessons: Iterator[tuple[float, float]], judge: Judge | None, meter: Meter
+) -> tuple[int, bool]:
+    """Take the steps, with some checks; return their number, and whether the user stopped."""
+    steps, next_share, next_time = 0, 1 / _CHECKS, 0.0
+    try:
+        for share, loss in lessons:
+            steps, f1 = steps + 1, None
+            if (
+                judge is not None
+                and share >= next_share
+                and (started := time.monotonic()) >= next_time
+            ):
+                f1, next_share = judge.check(), share + 1 / _CHECKS
+                next_time = started + _CHECKS * (time.monotonic() - started)
+            meter.advance(share - meter.done, Lesson(loss, f1))
+    except Cancelled:
+        return steps, True
+    return steps, False
