@@ -77,9 +77,17 @@ class Pipeline:
             "imgsz": self.tile,
             "device": self.device,
         }
+        if self.slicer == "sahi":
+            self.wrapped = AutoDetectionModel.from_pretrained(
+                "ultralytics", model=model, device=self.device, image_size=self.tile
+            )
         if self.half and self.device != "cpu":
             model.overrides["quantize"] = 16
-        model.predict([np.zeros((self.tile, self.tile, 3), np.uint8)] * self.batch, verbose=False)
+        model.predict(
+            [np.zeros((self.tile, self.tile, 3), np.uint8)] * self.batch,
+            verbose=False,
+            device=self.device,
+        )
         if self.half and self.device == "cpu":
             # Ultralytics has no half precision on a CPU, so it is added here.
             network = model.predictor.model
@@ -91,20 +99,18 @@ class Pipeline:
         """Go from the file to merged boxes."""
         image = tifffile.imread(path, maxworkers=CORES)
         torch.set_num_threads(max(1, CORES // self.workers))
-        return (self.sahi if self.slicer == "sahi" else self.supervision)(image, confidence)
+        ready = [model.predictor for model in self.models]
+        boxes = (self.sahi if self.slicer == "sahi" else self.supervision)(image, confidence)
+        # Setting a model up again would cost time, drop half precision and reset the threads.
+        assert ready == [model.predictor for model in self.models]
+        return boxes
 
     def sahi(self, image: np.ndarray, confidence: float) -> np.ndarray:
         """Run SAHI."""
-        model = AutoDetectionModel.from_pretrained(
-            "ultralytics",
-            model=self.models[0],
-            confidence_threshold=confidence,
-            device=self.device,
-            image_size=self.tile,
-        )
+        self.wrapped.confidence_threshold = confidence
         result = get_sliced_prediction(
             image,
-            model,
+            self.wrapped,
             self.tile,
             self.tile,
             OVERLAP / self.tile,

@@ -14,7 +14,7 @@ import napari_anthesis as na
 from napari_anthesis.datasets.dataset import Dataset
 from napari_anthesis.datasets.drawn.scene import meadow_scene, varied_scene
 from napari_anthesis.datasets.reading import TESTING, read_dataset
-from napari_anthesis.datasets.split import hold_out
+from napari_anthesis.datasets.split import ground_of, hold_out
 from napari_anthesis.errors import AnthesisWarning
 from napari_anthesis.imagery.flower_size import FlowerSize
 from napari_anthesis.imagery.raster import Window
@@ -252,11 +252,14 @@ def test_unchecked_ground_teaches_nothing():
 
 def test_held_out_ground_is_never_trained_on(checked):
     dataset = read_dataset(checked)
-    learned, held_out = hold_out(dataset, 0)
+    learned, held_out = hold_out(dataset, 0, {})
     assert all(not a.within(b).area for _, a in learned.areas() for _, b in held_out.areas())
     counts = [len(part.on_checked_ground(part.boxes)) for part in (dataset, learned, held_out)]
     assert counts[0] == counts[1] + counts[2]
     assert counts[2] >= 40
+    for seed in range(1, 5):
+        again = hold_out(dataset, seed, ground_of(learned, {}))[1]
+        assert set(again.areas()) <= set(held_out.areas())
 
 
 def test_a_stopped_training_keeps_its_best_model(checked, tmp_path):

@@ -96,6 +96,8 @@ def test_mouse_and_keys(viewer, review, survey):
         np.testing.assert_allclose(sorted(b[:4] for b in stored(survey)), boxes, atol=1.01)
         assert review.overlay().boxes.nshapes == len(boxes)
 
+    review.overlay().boxes.mode = "add_polygon"
+    assert review.overlay().boxes.mode == "add_rectangle"
     press(review.add)
     key(viewer, "2")
     drag(viewer, (150, 200))

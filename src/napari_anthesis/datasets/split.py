@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import hashlib
 import math
 
 import numpy as np
 
 from napari_anthesis.boxes import Boxes
 from napari_anthesis.datasets.dataset import Dataset
+from napari_anthesis.formats.annotations import path_parts
+from napari_anthesis.imagery.mosaic import ImageInfo
 from napari_anthesis.imagery.raster import Window
 from napari_anthesis.store.corrections import in_areas
 
@@ -17,10 +20,31 @@ _MOST_SHARE = 0.27
 _FEWEST_PARTS = 8
 
 
-def hold_out(dataset: Dataset, seed: int) -> tuple[Dataset, Dataset | None]:
+Ground = dict[str, list[list[int]]]
+"""Windows of images, which are known by a digest of their name and size."""
+
+
+def ground_of(dataset: Dataset, earlier: Ground) -> Ground:
+    """Add a data set's checked areas to the ground that a model has learned from."""
+    ground = {image: list(windows) for image, windows in earlier.items()}
+    for image, window in dataset.areas():
+        if list(window) not in (
+            known := ground.setdefault(_digest(dataset.mosaics[image].info), [])
+        ):
+            known.append(list(window))
+    return ground
+
+
+def _digest(image: ImageInfo) -> str:
+    name = (path_parts(image.name)[-1:], image.frame, image.width, image.height)
+    return hashlib.sha256(repr(name).encode()).hexdigest()[:12]
+
+
+def hold_out(dataset: Dataset, seed: int, learned: Ground) -> tuple[Dataset, Dataset | None]:
     """Return ground to learn from and ground to judge on; the second only if labels allow.
 
     Whole areas are held out where there are enough of them, and otherwise parts.
+    Ground that the starting model has already `learned` is never held out.
     """
     parts = list(dataset.areas())
     if len(parts) < _FEWEST_PARTS:
@@ -32,6 +56,9 @@ def hold_out(dataset: Dataset, seed: int) -> tuple[Dataset, Dataset | None]:
     in_all = np.bincount(labels.species)
     for number in np.random.default_rng(seed).permutation(len(parts)).tolist():
         image, window = parts[number]
+        seen = learned.get(_digest(dataset.mosaics[image].info), ())
+        if any(window.within(Window(*corners)).area for corners in seen):
+            continue
         rows = np.flatnonzero(labels.images == image)
         more = taken.copy()
         more[rows] |= in_areas(labels[rows], Boxes.labelled(list(window), images=image))

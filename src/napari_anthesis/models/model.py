@@ -74,7 +74,8 @@ class Model:
         )
         judged = (
             "There are too few labels to judge it on ground that it did not train on; "
-            "that takes about 200. Its threshold is therefore a rough one: check a count."
+            "that takes about 200, of which 40 are new to the model it started from. "
+            "Check a count, since the threshold is a rough one."
         )
         if scores := self.provenance.get("held_out"):
             judged = (

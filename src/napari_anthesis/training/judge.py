@@ -19,18 +19,29 @@ from napari_anthesis.progress import Lesson, Meter
 from napari_anthesis.training.evaluate import search
 
 _LOWEST, _HIGHEST = 0.15, 0.85
-_HIGHEST_ON_LEARNED_GROUND = 0.42
-"""A model is too sure of flowers that it has memorised, so they would set it too high."""
+_ON_LEARNED_GROUND = 0.85
+"""A model is too sure of flowers that it has memorised, so their threshold is lowered."""
 _CHECKS = 10
 
 
 class Judge:
-    """Scores a model on some ground while it learns, and keeps its best weights."""
+    """Scores a model on some ground while it learns, and keeps its best weights.
+
+    `highest` limits the threshold where the ground is not held out, and is None where it is.
+    """
 
     def __init__(
-        self, model: Model, ground: Dataset, size: FlowerSize, place: Device, *, held_out: bool
+        self,
+        model: Model,
+        ground: Dataset,
+        size: FlowerSize,
+        place: Device,
+        *,
+        highest: float | None,
     ) -> None:
-        self._highest = _HIGHEST if held_out else _HIGHEST_ON_LEARNED_GROUND
+        self._share, self._highest = (
+            (1.0, _HIGHEST) if highest is None else (_ON_LEARNED_GROUND, highest)
+        )
         self._model, self._ground, self._size, self._place = model, ground, size, place
         self.best: tuple[float, dict[str, Any]] | None = None
 
@@ -42,7 +53,14 @@ class Judge:
         )
         found, labels = ground.on_checked_ground(run.boxes), ground.on_checked_ground(ground.boxes)
         threshold = round(
-            float(np.clip(unbiased_threshold(found.scores, len(labels)), _LOWEST, self._highest)), 3
+            float(
+                np.clip(
+                    self._share * unbiased_threshold(found.scores, len(labels)),
+                    _LOWEST,
+                    self._highest,
+                )
+            ),
+            3,
         )
         return score(
             found,

@@ -15,7 +15,7 @@ import torch
 from napari_anthesis.boxes import Boxes
 from napari_anthesis.datasets.dataset import Dataset
 from napari_anthesis.datasets.reading import read_dataset
-from napari_anthesis.datasets.split import hold_out
+from napari_anthesis.datasets.split import ground_of, hold_out
 from napari_anthesis.detection.engine import Engine
 from napari_anthesis.detection.sizing import find_flower_size
 from napari_anthesis.errors import AnthesisError
@@ -33,8 +33,8 @@ from napari_anthesis.training.loop import by_clock, by_steps, fit
 from napari_anthesis.training.sheets import dataset_sheets
 from napari_anthesis.version import __version__
 
-_RECIPES = {"fast": (8, 6e-4), "accurate": (6, 1.5e-3)}
-"""For each architecture, the crops in a step on a CPU, and the learning rate."""
+_RECIPES = {"fast": (8, 6e-4, 0.5), "accurate": (6, 1.5e-3, 0.42)}
+"""Crops in a step on a CPU, learning rate, and the highest threshold without held-out ground."""
 _CROPS_ON_A_GPU = 64
 
 
@@ -115,12 +115,14 @@ def train(
         labelled,
         boxes=labelled.boxes.sized(pixels[labelled.boxes.images]).of_species(labels.species),
     )
-    learned, held_out = hold_out(labelled, seed)
-
     architecture = architecture or earlier.architecture
+    seen = earlier.provenance.get("ground", {}) if architecture == earlier.architecture else {}
+    learned, held_out = hold_out(labelled, seed, seen)
+
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         net, origin = _first_weights(architecture, earlier, labelled.boxes.names)
+    batch, rate, highest = _RECIPES[architecture]
     name = model_path(output).stem if output else "unsaved"
     model = Model(
         net,
@@ -131,8 +133,7 @@ def train(
         name=name,
         architecture=architecture,
     )
-    judge = Judge(model, held_out or learned, size, place, held_out=held_out is not None)
-    batch, rate = _RECIPES[architecture]
+    judge = Judge(model, held_out or learned, size, place, highest=None if held_out else highest)
     with dataset_sheets(learned, model, size, progress) as sheets:
         schedule = by_clock(60 * minutes) if steps is None else by_steps(steps)
         lessons = fit(
@@ -162,6 +163,7 @@ def train(
         "stopped_early": stopped,
         "seed": seed,
         "device": str(place),
+        "ground": ground_of(learned, seen),
         "held_out": asdict(scores) if held_out else None,
     }
     model = replace(model, threshold=scores.threshold or LOWEST_SCORE, provenance=provenance)

@@ -20,6 +20,7 @@ from napari_anthesis.errors import AnthesisError
 from napari_anthesis.viewer import drawing
 from napari_anthesis.viewer.editor import Editor, as_labels
 
+_TOOLS = ("pan_zoom", "add_rectangle", "select", "direct")
 _CLICK = 4
 """A press that moves fewer pixels of the screen is a click."""
 
@@ -53,8 +54,8 @@ class BoxLayer:
         layer.events.features.connect(self._changed)
         layer.events.data.connect(self._data_changed)
         layer.events.editable.connect(self._lock)
-        layer.events.mode.connect(self._listen_last)
-        self._listen_last()
+        layer.events.mode.connect(self._tool_changed)
+        self._tool_changed()
 
     @property
     def selected(self) -> Boxes:
@@ -106,8 +107,10 @@ class BoxLayer:
     def _lock(self) -> None:
         self.layer.editable = self._editor is not None
 
-    def _listen_last(self) -> None:
-        """Stay behind napari's own mouse handler, which each change of mode puts last."""
+    def _tool_changed(self) -> None:
+        """Keep to the tools for boxes, and stay behind the mouse handler that each brings."""
+        if self.layer.mode not in _TOOLS:
+            self.layer.mode = "add_rectangle" if self.layer.mode.startswith("add") else "select"
         callbacks = self.layer.mouse_drag_callbacks
         callbacks[:] = [*(c for c in callbacks if c != self._on_press), self._on_press]
 

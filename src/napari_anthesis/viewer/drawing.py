@@ -7,21 +7,20 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from napari_anthesis.boxes import COLOUR_GROUPS, Array, Boxes
+from napari_anthesis.boxes import Array, Boxes
 from napari_anthesis.imagery.raster import Window
 
-# An outline of a flower's own colour would vanish against it, so these are near but lighter.
-_OF_GROUPS = dict(zip(COLOUR_GROUPS, ("#d8fbff", "#ffb000", "#ff4fa0", "#58a6ff"), strict=True))
-_DISTINCT = ("#00e5ff", "#ff4fd8", "#ffb000", "#ffffff", "#9d7bff", "#ff5c40", "#3d8bff", "#fff59d")
+# The first four suit the starter's colour groups, and stay when those are renamed.
+_DISTINCT = ("d8fbff", "ffb000", "ff4fa0", "58a6ff", "00e5ff", "b48cff", "ff5c40", "fff59d")
 _DENSITY_CELLS = 160
 
 
 def species_colours(names: Sequence[str]) -> Array:
     """Return an RGBA colour for each species, which stands out from leaves."""
     colours = np.ones((len(names), 4))
-    for n, name in enumerate(names):
-        if code := _OF_GROUPS.get(name) or (n < len(_DISTINCT) and _DISTINCT[n]):
-            colours[n, :3] = np.frombuffer(bytes.fromhex(code[1:]), np.uint8) / 255
+    for n in range(len(names)):
+        if n < len(_DISTINCT):
+            colours[n, :3] = np.frombuffer(bytes.fromhex(_DISTINCT[n]), np.uint8) / 255
         else:
             colours[n, :3] = colorsys.hsv_to_rgb(
                 (0.5 + n * 0.618 % 1 * 0.65) % 1, 0.4 + n % 3 * 0.3, 1

@@ -271,8 +271,8 @@ class Overlay:
             self._areas, self.checked.data = corners, []
             self.checked.add_rectangles(
                 Boxes.labelled(corners).vertices,
-                edge_color="#7dff9b",
-                face_color="#7dff9b14",
+                edge_color="white",
+                face_color="#ffffff18",
                 edge_width=self.link.size / 6,
             )
             if self.checked not in self.viewer.layers:

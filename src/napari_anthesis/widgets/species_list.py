@@ -30,7 +30,7 @@ class SpeciesList(QWidget):  # type: ignore[misc]
             placeholderText="Name of a species",
             toolTip="A name to add, or to give to the chosen species.",
         )
-        self.add = button("Add", "Add a species of this name.", panel.guarded(self._add))
+        self.add = button("New", "Add a species of this name.", panel.guarded(self._add))
         self.rename = button(
             "Rename",
             "Give the chosen species this name. The name of another merges the two.",
@@ -59,7 +59,7 @@ class SpeciesList(QWidget):  # type: ignore[misc]
     def _rename(self) -> None:
         overlay = self._overlay()
         if not (names := overlay.flowers.names):
-            raise AnthesisError("There is no species yet. Add one.")
+            raise AnthesisError("There is no species yet. Type a name and press New.")
         old = names[overlay.link.current(names)]
         self._label_with(overlay, Editor(overlay.flowers).rename_species(old, self.name.text()))
 
