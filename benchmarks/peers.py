@@ -83,11 +83,11 @@ class Pipeline:
             )
         if self.half and self.device != "cpu":
             model.overrides["quantize"] = 16
-        model.predict(
-            [np.zeros((self.tile, self.tile, 3), np.uint8)] * self.batch,
-            verbose=False,
-            device=self.device,
-        )
+        blank = [np.zeros((self.tile, self.tile, 3), np.uint8)] * self.batch
+        if self.slicer == "sahi":
+            self.wrapped.perform_batch_inference(blank)
+        else:
+            model.predict(blank, verbose=False)
         if self.half and self.device == "cpu":
             # Ultralytics has no half precision on a CPU, so it is added here.
             network = model.predictor.model
@@ -187,7 +187,9 @@ def race(work: Path, device: str, flowers_in_sample: int) -> None:
                     pipeline = make(**json.loads(key))
                     tried[key] = min(timed(pipeline, sample, confidence)[0] for _ in range(2))
             best = json.loads(min(tried, key=tried.get)) if tried else best
-        seconds, boxes = timed(make(**best), work / "mosaic.tif", confidence)
+        pipeline = make(**best)
+        runs = [timed(pipeline, work / "mosaic.tif", confidence) for _ in range(3)]
+        seconds, boxes = sorted(runs, key=lambda run: run[0])[1]
         results.append({"settings": best, "seconds": seconds, "boxes": boxes.tolist()})
         print(best, f"{seconds:.1f} s", flush=True)
     (work / "peers.json").write_text(json.dumps(results))

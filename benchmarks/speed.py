@@ -2,8 +2,8 @@
 
     python benchmarks/speed.py [--device cuda]
 
-Both sides are timed in a warm process with the model's code loaded. The peers are installed
-in an environment of their own, and their YOLO26n is trained once on drawn scenes.
+Each time is the median of three in a warm process. The peers are installed in an
+environment of their own, and their YOLO26n is trained once on drawn scenes.
 """
 
 import argparse
@@ -88,7 +88,9 @@ def main() -> None:
     rows = []
     for precision in ("auto", "full"):
         ours("sample.tif", precision)
-        rows.append(ours("mosaic.tif", precision))
+        rows.append(
+            sorted((ours("mosaic.tif", precision) for _ in range(3)), key=lambda r: r[0])[1]
+        )
     peers("race", in_sample)
     for result in json.loads((work / "peers.json").read_text()):
         name = ", ".join(f"{key} {value}" for key, value in result["settings"].items())

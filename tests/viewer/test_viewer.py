@@ -125,4 +125,4 @@ def test_a_script_without_a_guard_detects_and_trains_beside_its_viewer(meadow):
         meadow,
         meadow.with_suffix(".json"),
     )
-    assert (result.returncode, result.stdout.split()) == (0, ["4", "True"]), result.stderr
+    assert (result.returncode, result.stdout.split()) == (0, ["2", "True"]), result.stderr

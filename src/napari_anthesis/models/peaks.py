@@ -11,6 +11,7 @@ from napari_anthesis.models.centres import COARSEST, STRIDE, CentreNet, overlap
 
 MOST_CANDIDATES = 8
 _SAME_FLOWER = 0.45
+_ROWS = 32
 
 
 class Peaks(NamedTuple):
@@ -35,8 +36,9 @@ def find_peaks(net: CentreNet, pixels: Tensor, floor: float) -> Peaks:
     """
     trim = (net.halo - (net.reach + 1) * STRIDE) // COARSEST * COARSEST
     margin = (net.halo - trim) // STRIDE
-    features = net(pixels, trim).float()
-    heat = net.heat(features)[..., 0]
+    features = net(pixels, trim)
+    # The heads run in full precision. Converting all features at once would overflow the cache.
+    heat = torch.cat([net.heat(rows.float())[..., 0] for rows in features.split(_ROWS, 1)], 1)
     core = heat[:, margin:-margin, margin:-margin]
     cells = (core >= torch.tensor(floor).logit().item()).nonzero()
 
@@ -52,7 +54,7 @@ def find_peaks(net: CentreNet, pixels: Tensor, floor: float) -> Peaks:
 
     cells = cells[~around(cells, 1)[1].any(1)]
     at, better, shifts = around(cells, net.reach)
-    nearby = features[at]
+    nearby = features[at].float()
     boxes = net.corners(nearby) + shifts
     middle = len(shifts) // 2
     shared, union = overlap(boxes, boxes[:, middle, None])

@@ -42,7 +42,7 @@ _MOVES = ("scale", "translate", "rotate", "shear", "affine")
 
 
 class Overlay:
-    """Keeps three layers in step with the flowers, the camera and the sliders.
+    """Keeps layers in step with the flowers, the camera and the sliders.
 
     `images` gives, for each frame of the image layer that was searched, its
     number in the run. `survey` is that of the last run which was shown whole.
@@ -78,9 +78,9 @@ class Overlay:
         self.show(flowers, images)
 
     @property
-    def layers(self) -> tuple[Image, Points, Shapes]:
-        """The three layers, from the bottom up."""
-        return self.density, self.dots, self.boxes
+    def layers(self) -> tuple[Shapes, Image, Points, Shapes]:
+        """Its layers. All but the boxes join the viewer when they first have something to show."""
+        return self.checked, self.density, self.dots, self.boxes
 
     @property
     def number(self) -> int | None:
@@ -104,11 +104,10 @@ class Overlay:
         self.link.size = float(
             max(flowers.plan.searched[min(images.values(), default=0)].flower_px)
         )
-        self.checked.metadata[KEY] = flowers
         for layer in self.layers:
             layer.metadata[KEY] = flowers
-            if layer not in self.viewer.layers:
-                self.viewer.layers.append(layer)
+        if self.boxes not in self.viewer.layers:
+            self.viewer.layers.append(self.boxes)
         self._lock()
         camera = self.viewer.scene.camera
         self._signals = [
@@ -204,7 +203,7 @@ class Overlay:
         self.checked.editable = self.dots.editable = False
 
     def _place(self) -> None:
-        for layer in (*self.layers, self.checked):
+        for layer in self.layers:
             layer.affine = plane_to_world(self.image)
 
     @property
@@ -251,6 +250,7 @@ class Overlay:
             layer.data = boxes.centres[:, ::-1] - 0.5
             layer.size = float(np.median(boxes.sizes))
             layer.face_color = drawing.species_colours(boxes.names)[boxes.species]
+            self._bring(layer)
 
     def _draw_density(self, inside: Array | None) -> None:
         layer, held = self.density, self._held
@@ -263,6 +263,8 @@ class Overlay:
             layer.contrast_limits = (0, max(1.0, float(np.quantile(counts[counts > 0], 0.99))))
         layer.data = counts
         layer.scale, layer.translate = (side, side), corner + side / 2 - 0.5
+        if inside is not None:
+            self._bring(layer)
 
     def _draw_checked(self) -> None:
         areas = self.flowers.corrections.checked
@@ -275,7 +277,12 @@ class Overlay:
                 face_color="#ffffff18",
                 edge_width=self.link.size / 6,
             )
-            if self.checked not in self.viewer.layers:
-                active = self.viewer.layers.selection.active
-                self.viewer.layers.insert(self.viewer.layers.index(self.image) + 1, self.checked)
-                self.viewer.layers.selection.active = active
+            self._bring(self.checked)
+
+    def _bring(self, layer: Shapes | Image | Points) -> None:
+        """Put a layer just above the image, without selecting it."""
+        layers = self.viewer.layers
+        if layer not in layers and self.image in layers:
+            active = layers.selection.active
+            layers.insert(layers.index(self.image) + 1, layer)
+            layers.selection.active = active
