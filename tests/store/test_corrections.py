@@ -241,3 +241,10 @@ def test_attention_goes_to_doubt_and_not_to_checked_ground(meadow):
     second = next_area(flowers, [0], (512, 512), {first})
     Editor(flowers).check(*first)
     assert second == next_area(flowers, [0], (512, 512), ()) == (0, Window(512, 0, 1024, 512))
+
+
+def test_corrections_follow_an_image_that_left_its_survey(meadow, survey, flowers):
+    Editor(flowers).click(0, 2, 2, 3, 1)
+    (meadow.parent / "elsewhere").mkdir()
+    moved = meadow.rename(meadow.parent / "elsewhere" / meadow.name)
+    assert na.detect(moved, flower_size=16, survey=survey).boxes.by_person.sum() == 1

@@ -140,3 +140,9 @@ def test_the_survey_lies_beside_its_images_where_it_can(meadow, monkeypatch):
 
     monkeypatch.setattr("tempfile.TemporaryFile", read_only)
     assert survey_for(images).parent.name == "surveys"
+
+
+def test_runs_from_memory_do_not_mix_in_one_file(tmp_path):
+    for pixels, flowers in ((lawn(64, 256, [(200, 30, RED)]), 1), (lawn(64, 64), 0)):
+        na.write_boxes(na.detect(pixels, flower_size=16, tile=64), tmp_path / "a.anthesis")
+        assert len(na.open_run(tmp_path / "a.anthesis")) == flowers

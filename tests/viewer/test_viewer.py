@@ -126,3 +126,11 @@ def test_a_script_without_a_guard_detects_and_trains_beside_its_viewer(meadow):
         meadow.with_suffix(".json"),
     )
     assert (result.returncode, result.stdout.split()) == (0, ["2", "True"]), result.stderr
+
+
+def test_arrays_of_one_size_each_show_their_own_flowers(viewer, scene):
+    arrays = [scene.pixels, 0 * scene.pixels]
+    na.show(viewer, arrays, na.detect(arrays, flower_size=16))
+    for frame, flowers in ((0, 40), (1, 0)):
+        viewer.dims.set_current_step(0, frame)
+        assert overlays(viewer)[0].boxes.nshapes == flowers

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import time
+import uuid
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -24,6 +25,7 @@ from napari_anthesis.models.device import Device
 from napari_anthesis.models.model import Model, load_model
 from napari_anthesis.progress import Meter, Progress, silent
 from napari_anthesis.store.database import SUFFIX
+from napari_anthesis.store.places import in_force
 from napari_anthesis.store.run import GIVEN, Method, Planned, Reading, Run, Searched
 from napari_anthesis.store.survey import Survey, Tile
 from napari_anthesis.version import __version__
@@ -112,7 +114,8 @@ def detect(
         tile,
         str(engine.device),
     ]
-    depends += [mosaic.fingerprint() if store.path else None for mosaic in mosaics]
+    # A run in memory is never resumed, but may be saved beside other runs.
+    depends += [mosaic.fingerprint() for mosaic in mosaics] if store.path else [uuid.uuid4().hex]
     key = hashlib.sha256(repr(depends).encode()).hexdigest()[:24]
     if begun := store.begun(key):
         method, searched = begun.method, begun.searched
@@ -146,7 +149,7 @@ def detect(
 def _survey(path: PathLike | None) -> Survey:
     if path is None:
         return Survey()
-    file = Path(path).expanduser()
+    file = in_force(Path(path).expanduser())
     if file.suffix.lower() != SUFFIX:
         raise AnthesisError(f"{path} is not named as a survey file. End its name with {SUFFIX}.")
     check_writable(file)

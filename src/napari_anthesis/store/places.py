@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
-from napari_anthesis.errors import AnthesisError
+from napari_anthesis.errors import AnthesisError, warn
 from napari_anthesis.files import check_writable, own_folder, written_whole
 from napari_anthesis.imagery.mosaic import ImageInfo
 from napari_anthesis.store.database import SUFFIX, Database
@@ -18,6 +18,14 @@ def stand_in(path: Path) -> Path:
     """Return where a survey goes on when its own place cannot be written to."""
     name = f"{path.stem}-{zlib.crc32(bytes(path.resolve())):08x}{SUFFIX}"
     return own_folder("surveys", lasting=True) / name
+
+
+def in_force(path: Path) -> Path:
+    """Return a survey's path, or its stand-in if its work went on there."""
+    if not (other := stand_in(path)).exists():
+        return path
+    warn(f"{path} could not be written to, so its work went on in {other}, which is used.")
+    return other
 
 
 def writable(path: Path) -> Path:

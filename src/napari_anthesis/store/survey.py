@@ -13,14 +13,14 @@ from typing import Any
 import numpy as np
 
 from napari_anthesis.boxes import Boxes
-from napari_anthesis.errors import AnthesisError, warn
+from napari_anthesis.errors import AnthesisError
 from napari_anthesis.files import PathLike, existing
 from napari_anthesis.imagery.georeference import Georeference
 from napari_anthesis.imagery.mosaic import ImageInfo
 from napari_anthesis.imagery.raster import Window
 from napari_anthesis.store.database import Database
 from napari_anthesis.store.history import History
-from napari_anthesis.store.places import stand_in, survey_for, writable
+from napari_anthesis.store.places import in_force, survey_for, writable
 from napari_anthesis.store.run import Method, Reading, Run, Searched
 
 _BATCH = 200_000
@@ -85,8 +85,17 @@ class Survey:
             self._use(other.database)
 
     def begin(self, run: Run, tiles: int) -> None:
-        """Record a run of so many tiles, unless it is there, and make it the current one."""
+        """Record a run of so many tiles, unless it is there, and make it the current one.
+
+        The same run on images in another place shows that they, or the survey,
+        were moved. Their corrections go with them.
+        """
+        earlier = self.begun(run.key) or run
+        moves = zip(self.subjects(run.sources), self.subjects(earlier.sources), strict=True)
         with self.database.transaction() as db:
+            db.executemany(
+                "UPDATE marks SET subject = ? WHERE subject = ?", [m for m in moves if m[0] != m[1]]
+            )
             db.execute(
                 "INSERT OR IGNORE INTO runs VALUES (?, 0, ?, ?, ?, NULL, NULL)",
                 (run.key, tiles, json.dumps(asdict(run.method)), run.threshold),
@@ -108,8 +117,8 @@ class Survey:
         )
         with self.database.transaction() as db:
             db.execute(
-                "UPDATE runs SET used = (SELECT max(used) + 1 FROM runs), threshold = ?, date = "
-                "?, curves = ? WHERE key = ?",
+                "UPDATE runs SET used = (SELECT max(used) + 1 FROM runs), "
+                "threshold = ?, date = ?, curves = ? WHERE key = ?",
                 (reading.threshold, reading.date and reading.date.isoformat(), curves, run.key),
             )
 
@@ -189,8 +198,7 @@ class Survey:
         if row[2] < row[1]:
             raise AnthesisError(
                 f"The run in {self.path} stopped after {row[2]} of {row[1]} tiles, so it has no "
-                "count yet. "
-                "Detect again with the same settings, and it goes on from there."
+                "count yet. Detect again with the same settings, and it goes on from there."
             )
         return run
 
@@ -286,8 +294,4 @@ def open_run(path: PathLike) -> Run:
 
 def open_survey(path: PathLike) -> Survey:
     """Open a survey file or, if it was read-only, the copy in which its work went on."""
-    file = existing(path)
-    if (other := stand_in(file)).exists():
-        warn(f"{file} could not be written to, so its work went on in {other}, which is used.")
-        file = other
-    return Survey(file, create=False)
+    return Survey(in_force(existing(path)), create=False)

@@ -68,8 +68,14 @@ class BoxLayer:
 
         Without an editor, the layer is locked.
         """
-        layer, vertices = self.layer, boxes.vertices
         self._editor, self._image, self._drawing = editor, image, True
+        try:
+            self._draw(boxes)
+        finally:
+            self._drawing = False
+
+    def _draw(self, boxes: Boxes) -> None:
+        layer, vertices = self.layer, boxes.vertices
         keys = _keys(vertices)
         staying, going, coming = _matched(_keys(layer.data), keys)
         if len(going) > len(staying):
@@ -98,7 +104,6 @@ class BoxLayer:
                 self.current(boxes.names)
             ]
         self._lock()
-        self._drawing = False
 
     def current(self, names: tuple[str, ...]) -> int:
         """Return the number of the species to label with."""
@@ -149,7 +154,9 @@ class BoxLayer:
             self._changed()
 
     def _changed(self) -> None:
-        if not (self._drawing or self.pressed):
+        if self._drawing or self.pressed:
+            return
+        if self._editor is not None or _keys(self.layer.data) != self._keys:
             self._apply(self._compare)
 
     def _apply(self, edit: Callable[[Editor], None]) -> None:

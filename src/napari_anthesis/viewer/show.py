@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -59,14 +60,16 @@ def open_layers(viewer: Viewer, mosaics: Sequence[Mosaic]) -> list[Image]:
 
 def overlay(viewer: Viewer, layers: Sequence[Image], flowers: Flowers) -> None:
     """Show flowers over the layers that hold their images, in place of any earlier ones."""
-    numbers = {_identity(image): n for n, image in enumerate(flowers.plan.images)}
+    # One array may go by any name in a viewer, but several are told apart by theirs.
+    identity = partial(_identity, named=len({i.name for i in flowers.plan.images}) > 1)
+    numbers = {identity(image): n for n, image in enumerate(flowers.plan.images)}
     placed = [
         (
             layer,
             {
                 frame: numbers[key]
                 for frame, m in enumerate(layer_mosaics(layer))
-                if (key := _identity(m.info)) in numbers
+                if (key := identity(m.info)) in numbers
             },
         )
         for layer in layers
@@ -127,5 +130,6 @@ def start_labelling(viewer: Viewer, layer: Image) -> None:
     overlay(viewer, [layer], Flowers.of(run))
 
 
-def _identity(image: ImageInfo) -> tuple[object, ...]:
-    return image.path and image.path.resolve(), image.frame, image.width, image.height
+def _identity(image: ImageInfo, *, named: bool) -> tuple[object, ...]:
+    place = image.path.resolve() if image.path else named and image.name
+    return place, image.frame, image.width, image.height
