@@ -29,11 +29,11 @@ OVERLAP = 64
 CORES = os.cpu_count() or 1
 
 
-def train(work: Path, minutes: float, device: str) -> None:
-    """Train YOLO26n on drawn scenes, so that it has real boxes to merge, and export it."""
+def fit(work: Path, data: Path, minutes: float, device: str) -> Path:
+    """Train YOLO26n from scratch on small tiles, and return its weights."""
     model = YOLO("yolo26n.yaml")
     model.train(
-        data=work / "drawn/data.yaml",
+        data=data,
         time=minutes / 60,
         imgsz=160,
         batch=16,
@@ -54,7 +54,12 @@ def train(work: Path, minutes: float, device: str) -> None:
         scale=0.1,
         cache="ram",
     )
-    shutil.copy(work / "training/weights/last.pt", work / "yolo.pt")
+    return work / "training/weights/last.pt"
+
+
+def train(work: Path, minutes: float, device: str) -> None:
+    """Train on drawn scenes, so that the model has real boxes to merge, and export it."""
+    shutil.copy(fit(work, work / "drawn/data.yaml", minutes, device), work / "yolo.pt")
     YOLO(work / "yolo.pt").export(format="openvino", dynamic=True, nms=False)
 
 

@@ -14,6 +14,7 @@ import numpy as np
 import torch
 
 import napari_anthesis as na
+from napari_anthesis.architectures import Architecture
 from napari_anthesis.boxes import COLOUR_GROUPS
 from napari_anthesis.cli.console import progress_bar
 from napari_anthesis.datasets.drawn.scene import varied_scene
@@ -28,6 +29,7 @@ from napari_anthesis.progress import Meter
 from napari_anthesis.store.run import LOWEST_SCORE
 from napari_anthesis.training.crops import Crops, Sheet
 from napari_anthesis.training.loop import by_steps, fit
+from napari_anthesis.training.recipes import stages
 from napari_anthesis.training.sheets import dataset_sheets
 
 NOTE = "The starter model labels conspicuous flowers by colour group. These are not species."
@@ -72,7 +74,7 @@ def main() -> None:
     with ProcessPoolExecutor() as pool:
         drawn = list(pool.map(drawn_sheet, seeds, chunksize=50))
     torch.manual_seed(given.seed)
-    net = FastNet(len(RGB), len(COLOUR_GROUPS))
+    net = FastNet(RGB, len(COLOUR_GROUPS))
     model = Model(net, COLOUR_GROUPS, RGB, None, LOWEST_SCORE, NOTE, name="starter")
     with (
         progress_bar() as progress,
@@ -85,7 +87,8 @@ def main() -> None:
         shares += [TOMATO_SHARE / len(photos)] * len(photos)
         crops = Crops(drawn + photos, given.seed, shares)
         meter = Meter(progress, "Training", given.steps)
-        for _ in fit(net, crops, by_steps(given.steps), Device.choose(), batch=16, rate=4e-3):
+        plan = stages(net, Architecture("fast")), crops, by_steps(given.steps)
+        for _ in fit(net, *plan, Device.choose(), batch=16, rate=4e-3):
             meter.advance()
 
     provenance = {

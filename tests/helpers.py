@@ -1,5 +1,6 @@
 """Small generated inputs. TIFFs are written by GDAL, not by the library that reads them."""
 
+import json
 import os
 import subprocess
 import sys
@@ -97,3 +98,37 @@ def python(code, *arguments, **options):
         check=False,
         **options,
     )
+
+
+def write_coco(path, images, boxes, names=("a", "b")):
+    """Write COCO by hand. Boxes are (image, species, x, y, width, height) and perhaps a dict."""
+    content = {
+        "images": [
+            {"id": n} | (image if isinstance(image, dict) else {"file_name": image})
+            for n, image in enumerate(images)
+        ],
+        "categories": [{"id": n, "name": name} for n, name in enumerate(names)],
+        "annotations": [
+            {"id": n, "image_id": image, "category_id": species, "bbox": [x, y, w, h]}
+            | {"area": w * h, "iscrowd": 0}
+            | dict(*more)
+            for n, (image, species, x, y, w, h, *more) in enumerate(boxes, 1)
+        ],
+    }
+    path.write_text(json.dumps(content, default=np.generic.item))
+    return path
+
+
+def lawn_set(folder, seeds, side=128, flowers=6):
+    """A COCO set of lawns with red and blue flowers."""
+    folder.mkdir(parents=True)
+    grid = [(x, y) for x in range(20, side - 12, 28) for y in range(20, side - 12, 28)]
+    boxes = []
+    for number, seed in enumerate(seeds):
+        rng = np.random.default_rng(seed)
+        places = rng.permutation(grid)[:flowers] + rng.integers(-4, 5, (flowers, 2))
+        drawn = [(x, y, (RED, BLUE)[n % 2]) for n, (x, y) in enumerate(places)]
+        Image.fromarray(lawn(side, side, drawn)).save(folder / f"{seed}.png")
+        boxes += [(number, n % 2, x - 8, y - 8, 16, 16) for n, (x, y) in enumerate(places)]
+    write_coco(folder / "labels.json", [f"{seed}.png" for seed in seeds], boxes, ("red", "blue"))
+    return folder

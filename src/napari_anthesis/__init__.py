@@ -10,14 +10,18 @@ if TYPE_CHECKING:
     from napari_anthesis.boxes import Boxes
     from napari_anthesis.datasets.convert import convert
     from napari_anthesis.datasets.reading import read_labels
+    from napari_anthesis.datasets.slicing import slice_images
+    from napari_anthesis.datasets.split import split
     from napari_anthesis.detection.detect import detect
     from napari_anthesis.ecology.counts import count
     from napari_anthesis.errors import AnthesisError, Cancelled
+    from napari_anthesis.evaluation.consensus import consensus
     from napari_anthesis.imagery.mosaic import Mosaic
     from napari_anthesis.imagery.opening import open_images, open_mosaic
     from napari_anthesis.store.export import write_boxes
     from napari_anthesis.store.run import Run
     from napari_anthesis.store.survey import open_run
+    from napari_anthesis.training.compare import compare
     from napari_anthesis.training.evaluate import evaluate
     from napari_anthesis.training.train import train
     from napari_anthesis.viewer.label_layers import layer_labels
@@ -31,6 +35,8 @@ _HOMES = {
     "Cancelled": "errors",
     "Mosaic": "imagery.mosaic",
     "Run": "store.run",
+    "compare": "training.compare",
+    "consensus": "evaluation.consensus",
     "convert": "datasets.convert",
     "count": "ecology.counts",
     "detect": "detection.detect",
@@ -41,6 +47,8 @@ _HOMES = {
     "open_run": "store.survey",
     "read_labels": "datasets.reading",
     "show": "viewer.show",
+    "slice_images": "datasets.slicing",
+    "split": "datasets.split",
     "train": "training.train",
     "write_boxes": "store.export",
 }
@@ -52,6 +60,8 @@ __all__ = [
     "Mosaic",
     "Run",
     "__version__",
+    "compare",
+    "consensus",
     "convert",
     "count",
     "detect",
@@ -62,6 +72,8 @@ __all__ = [
     "open_run",
     "read_labels",
     "show",
+    "slice_images",
+    "split",
     "train",
     "write_boxes",
 ]

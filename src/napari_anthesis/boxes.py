@@ -48,6 +48,19 @@ def turned(corners: Array, side: float) -> Array:
     return np.asarray(corners[:, [1, 2, 3, 0]] * (1, -1, 1, -1) + (0, side, 0, side))
 
 
+def shared_area(a: Array, b: Array) -> Array:
+    """Return the intersection of paired corners."""
+    sides = np.minimum(a[:, 2:], b[:, 2:]) - np.maximum(a[:, :2], b[:, :2])
+    return np.asarray(sides.clip(0).prod(1))
+
+
+def iou(a: Array, b: Array) -> Array:
+    """Return the intersection over union of paired corners."""
+    shared = shared_area(a, b)
+    areas = (a[:, 2:] - a[:, :2]).prod(1) + (b[:, 2:] - b[:, :2]).prod(1)
+    return np.asarray(shared / np.maximum(areas - shared, np.finfo(float).tiny))
+
+
 @dataclass(frozen=True, eq=False)
 class Boxes:
     """Labels or detections: one row a flower, in every array.

@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 import re
 import tempfile
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import platformdirs
 
-from napari_anthesis.errors import AnthesisError, explained
+from napari_anthesis.errors import AnthesisError, explained, listed
 
 PathLike = str | os.PathLike[str]
 
@@ -58,14 +58,42 @@ def check_apart(path: Path, others: Iterable[Path | None]) -> None:
         )
 
 
+def output_named(path: PathLike, suffix: str, what: str) -> Path:
+    """Return the path of an output that must have an extension, and can be written."""
+    file = Path(path).expanduser()
+    if file.suffix.lower() != suffix or file.is_dir():
+        raise AnthesisError(
+            f"{what} cannot be written to {path}. Name a file that ends with {suffix}."
+        )
+    check_writable(file)
+    return file
+
+
+def check_new_folder(path: PathLike) -> Path:
+    """Return the path of a folder to make, unless something is there."""
+    folder = Path(path).expanduser().absolute()
+    if folder.exists() and (folder.is_file() or any(folder.iterdir())):
+        raise AnthesisError(
+            f"{path} is already there, and is left as it is. Name a new or empty folder."
+        )
+    check_writable(folder)
+    return folder
+
+
+def distinct_names(paths: Sequence[Path], taken: Sequence[str] = ()) -> list[str]:
+    """Name files by as few of their folders as tell them apart."""
+    depth = 1
+    while True:
+        names = ["/".join(path.absolute().parts[-depth:]) for path in paths]
+        if len({*names, *taken}) == len(names) + len(taken):
+            return names
+        if (depth := depth + 1) > max(len(path.absolute().parts) for path in paths):
+            raise AnthesisError(f"One of {listed(list(map(str, paths)))} is given twice.")
+
+
 def check_counts_file(path: Path, others: Iterable[Path | None]) -> None:
     """Refuse, before any slow work, a name that a count table cannot have."""
-    if path.suffix.lower() != ".csv" or path.is_dir():
-        raise AnthesisError(
-            f"Counts are written as CSV, which {path} is not. Name a file that ends with .csv."
-        )
-    check_apart(path, others)
-    check_writable(path)
+    check_apart(output_named(path, ".csv", "Counts, which are CSV,"), others)
 
 
 @contextmanager

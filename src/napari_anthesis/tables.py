@@ -42,6 +42,10 @@ def read_text(path: Path) -> str:
     return str(text)
 
 
+class NoHeader(AnthesisError):
+    """A table lacks the columns that were looked for."""
+
+
 def _plain(heading: str) -> str:
     return re.sub(r"\(.*\)|[\W_]+", "", heading.casefold())
 
@@ -87,7 +91,7 @@ class Table:
                     header = [*required[0], *[""] * (len(first) - len(required[0]))]
                     break
             else:
-                raise AnthesisError(
+                raise NoHeader(
                     f"{path} has no header with the columns {', '.join(required[0])}. Add one, or "
                     "rename its columns."
                 )

@@ -8,8 +8,8 @@ from PIL import Image
 from rasterio.transform import Affine
 
 import napari_anthesis as na
-from napari_anthesis.detection import engine
 from napari_anthesis.errors import AnthesisWarning
+from napari_anthesis.models.centres import CentreNet
 
 
 def test_the_starter_finds_drawn_flowers_and_their_colours(scene):
@@ -48,8 +48,8 @@ def test_nothing_is_found_or_measured_off_the_ground(tmp_path, monkeypatch):
     alpha = np.zeros(pixels.shape[:2], np.uint8)
     alpha[:, :100] = 255
     path = write_tiff(tmp_path / "a.tif", np.dstack([pixels, alpha]), alpha="yes", **UTM)
-    computed, real = [], engine.find_peaks
-    monkeypatch.setattr(engine, "find_peaks", lambda *a: computed.append(1) or real(*a))
+    computed, real = [], CentreNet.find
+    monkeypatch.setattr(CentreNet, "find", lambda *a: computed.append(1) or real(*a))
     run = na.detect(path, flower_size=16, tile=128)
     assert_same_flowers(run.boxes, [(40, 60)], 2)
     assert run.searched[0].pixels == 12_800

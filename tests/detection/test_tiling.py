@@ -10,6 +10,7 @@ import napari_anthesis as na
 from napari_anthesis.detection import engine
 from napari_anthesis.detection.scaled import Scaled
 from napari_anthesis.detection.tiles import plan_tiles
+from napari_anthesis.models.centres import CentreNet
 from napari_anthesis.models.device import Device
 from napari_anthesis.models.model import load_model
 
@@ -105,14 +106,14 @@ def test_a_tile_job_runs_after_pickling(meadow):
 
 @pytest.mark.parametrize("fits", [2, 0])
 def test_a_full_device_gets_smaller_batches_or_a_message(scene, scene_boxes, monkeypatch, fits):
-    real = engine.find_peaks
+    real = CentreNet.find
 
     def small_device(net, pixels, floor):
         if len(pixels) > fits:
             raise torch.OutOfMemoryError("CUDA out of memory")
         return real(net, pixels, floor)
 
-    monkeypatch.setattr(engine, "find_peaks", small_device)
+    monkeypatch.setattr(CentreNet, "find", small_device)
     options = {"flower_size": 16, "tile": 128, "batch": 7, "precision": "full"}
     if fits:
         assert_same_flowers(na.detect(scene.pixels, **options).boxes, scene_boxes, 0.01)

@@ -11,7 +11,7 @@ from helpers import RED, lawn, python, write_tiff
 
 import napari_anthesis as na
 from napari_anthesis.boxes import Boxes
-from napari_anthesis.detection import engine
+from napari_anthesis.models.centres import CentreNet
 from napari_anthesis.store.places import survey_for
 
 
@@ -65,7 +65,7 @@ def test_a_cancelled_run_keeps_its_tiles_and_streams_every_box_once(meadow, tmp_
 def test_threshold_and_date_change_without_the_model(meadow, tmp_path, monkeypatch):
     survey = tmp_path / "a.anthesis"
     first = na.detect(meadow, survey=survey)
-    monkeypatch.delattr(engine, "find_peaks")
+    monkeypatch.delattr(CentreNet, "find")
     again = na.detect(meadow, survey=survey, threshold=0.8, date="2023-05-06")
     assert 0 < len(again) == (first.boxes.scores >= np.float32(0.8)).sum() < len(first)
     reopened = na.open_run(survey)

@@ -13,8 +13,9 @@ from PIL import Image
 import napari_anthesis as na
 from napari_anthesis.datasets.dataset import Dataset
 from napari_anthesis.datasets.drawn.scene import meadow_scene, varied_scene
-from napari_anthesis.datasets.reading import TESTING, read_dataset
-from napari_anthesis.datasets.split import ground_of, hold_out
+from napari_anthesis.datasets.hold_out import ground_of, hold_out
+from napari_anthesis.datasets.layout import TESTING
+from napari_anthesis.datasets.reading import read_dataset
 from napari_anthesis.errors import AnthesisWarning
 from napari_anthesis.imagery.flower_size import FlowerSize
 from napari_anthesis.imagery.raster import Window

@@ -63,6 +63,8 @@ def summarise(run: Run, counts: pd.DataFrame) -> None:
     """Print how a run was made and each image's counts, which are never added up."""
     typer.echo(f"Model {run.method.model} on {run.method.device}, threshold {run.threshold:g}")
     typer.echo(run.method.sizing(run.searched[0].flower_px))
+    if run.method.min_ndvi is not None:
+        typer.echo(f"Boxes on ground below an NDVI of {run.method.min_ndvi:g} were rejected")
     typer.echo(f"The run is kept in {run.survey.path}")
     if run.method.note:
         typer.echo(run.method.note)

@@ -34,6 +34,7 @@ def detect(
         Path | None, Option(help="Search only inside the polygons of this map file.")
     ] = None,
     bands: options.Bands = None,
+    min_ndvi: options.MinNdvi = None,
     counts: Annotated[Path | None, Option(help="Also write the counts to this .csv file.")] = None,
     format: options.Format = None,
     survey: Annotated[
@@ -67,6 +68,7 @@ def detect(
             phenology=phenology,
             threshold=threshold,
             region=region,
+            min_ndvi=min_ndvi,
             survey=survey or output.absolute().with_suffix(SUFFIX),
             tile=tile,
             device=device,

@@ -1,9 +1,8 @@
-"""The commands that convert labels, and train and judge models."""
+"""The commands that train and judge models."""
 
-import dataclasses
 import json
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 from typer import Option
@@ -17,21 +16,23 @@ def train(
     output: Annotated[Path, Option("--output", "-o", help="The model, a .safetensors file.")],
     architecture: Annotated[
         str | None,
-        Option(help="fast, or accurate for flowers told by texture. Default: that of --from."),
+        Option(
+            help="fast; accurate, for flowers told by texture; or the papers' tundra, "
+            "fasterrcnn or ssd. Default: that of --from."
+        ),
     ] = None,
-    minutes: Annotated[float, Option(help="How long to train.")] = 2,
-    steps: Annotated[
-        int | None, Option(help="Train for so many steps instead, which a seed repeats.")
-    ] = None,
+    minutes: options.Minutes = 2,
+    steps: options.Steps = None,
     start: Annotated[
         Path | None, Option("--from", help="The model to go on from. Default: the starter.")
     ] = None,
-    flower_size: Annotated[
-        str | None, Option(help="A flower's width, such as 20px. Default: the labels' median.")
-    ] = None,
+    flower_size: options.LabelSize = None,
     image: options.Image = None,
     bands: options.Bands = None,
-    seed: Annotated[int, Option(help="The seed of all that is random.")] = 0,
+    validation: Annotated[
+        Path | None, Option(help="Labels that set the threshold. Default: val, or a part held out.")
+    ] = None,
+    seed: options.Seed = 0,
     device: options.Device = "auto",
 ) -> None:
     """Train a model of your own species on labelled images."""
@@ -48,6 +49,7 @@ def train(
             flower_size=flower_size,
             image=image or None,
             bands=bands,
+            validation=validation,
             seed=seed,
             device=device,
             progress=progress,
@@ -61,12 +63,15 @@ def evaluate(
     dataset: options.Dataset,
     model: options.Model = None,
     predictions: Annotated[
-        Path | None, Option(help="Judge this box file or COCO results list instead of a model.")
+        Path | None,
+        Option(help="Judge this box file, COCO results list or table of counts instead."),
     ] = None,
-    iou: Annotated[float, Option(help="The least overlap of a hit.")] = 0.5,
-    centre: Annotated[
-        float | None, Option(help="Match by centres within so many pixels instead.", metavar="PX")
+    person: Annotated[
+        list[Path] | None,
+        Option(help="A person's boxes, to set beside the model. Give it for each."),
     ] = None,
+    iou: options.Iou = 0.5,
+    centre: options.Centre = None,
     ignore_species: Annotated[
         bool, Option("--ignore-species", help="Judge the boxes alone.")
     ] = False,
@@ -74,7 +79,11 @@ def evaluate(
     flower_size: options.FlowerSize = None,
     image: options.Image = None,
     bands: options.Bands = None,
+    min_ndvi: options.MinNdvi = None,
     device: options.Device = "auto",
+    report: Annotated[
+        Path | None, Option(help="Also write the tables, curves and mistakes to this .html file.")
+    ] = None,
     as_json: Annotated[bool, Option("--json", help="Print one JSON object.")] = False,
 ) -> None:
     """Judge a model or predictions against labelled images."""
@@ -85,6 +94,9 @@ def evaluate(
             dataset,
             model,
             predictions=predictions,
+            people=person or (),
+            report=report,
+            min_ndvi=min_ndvi,
             iou=iou,
             centre=centre,
             ignore_species=ignore_species,
@@ -95,39 +107,51 @@ def evaluate(
             device=device,
             progress=progress,
         )
-    if as_json:
-        typer.echo(json.dumps(dataclasses.asdict(scores)))
-    else:
-        _report(dataclasses.asdict(scores))
+    typer.echo(json.dumps(scores.as_dict()) if as_json else scores)
 
 
-def convert(
-    source: Annotated[
-        Path, typer.Argument(help="A label file, a folder of them, or a survey file.")
-    ],
-    output: Annotated[Path, typer.Argument(help="A file, or a new folder.")],
-    format: options.Format = None,
-    image: options.Image = None,
-    flower_size: Annotated[
-        str | None, Option(help="The size of box for clicked points, such as 20px.")
+def compare(
+    dataset: options.Dataset,
+    output: Annotated[
+        Path, Option("--output", "-o", help="The folder for the models and tables.")
+    ] = Path("comparison"),
+    architecture: Annotated[
+        list[str] | None,
+        Option(
+            "--architecture",
+            "--architectures",
+            "-a",
+            help="Give it for each, or with commas. Default: fast,accurate.",
+        ),
     ] = None,
-    copy_images: Annotated[bool, Option(help="Put the images in a new folder too.")] = True,
+    seeds: Annotated[int, Option(help="How many times to train each.")] = 5,
+    minutes: options.Minutes = 2,
+    steps: options.Steps = None,
+    per_species: options.PerSpecies = None,
+    iou: options.Iou = 0.5,
+    centre: options.Centre = None,
+    flower_size: options.LabelSize = None,
+    bands: options.Bands = None,
+    device: options.Device = "auto",
 ) -> None:
-    """Write labels in another format."""
+    """Train and judge architectures with several seeds. The same command resumes."""
     import napari_anthesis as na
 
-    na.convert(
-        source,
-        output,
-        format=format,
-        image=image or None,
-        flower_size=flower_size,
-        copy_images=copy_images,
-    )
-    note(f"Wrote {output}")
-
-
-def _report(scores: dict[str, Any]) -> None:
-    for name, value in scores.items():
-        shown = f"{value:.3f}" if isinstance(value, float) else "-" if value is None else value
-        typer.echo(f"{name.replace('_', ' '):18}{shown}")
+    with progress_bar() as progress:
+        comparison = na.compare(
+            dataset,
+            output,
+            architectures=architecture or ("fast", "accurate"),
+            seeds=seeds,
+            minutes=minutes,
+            steps=steps,
+            per_species=per_species,
+            iou=iou,
+            centre=centre,
+            flower_size=flower_size,
+            bands=bands,
+            device=device,
+            progress=progress,
+        )
+    typer.echo(comparison)
+    note(f"The models and tables are in {output}")

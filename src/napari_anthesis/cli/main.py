@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from napari_anthesis.cli import finding, learning
+from napari_anthesis.cli import finding, labels, learning
 from napari_anthesis.cli.console import note
 from napari_anthesis.errors import AnthesisError
 from napari_anthesis.version import __version__
@@ -26,9 +26,13 @@ for command in (
     finding.count,
     learning.train,
     learning.evaluate,
-    learning.convert,
+    learning.compare,
+    labels.convert,
+    labels.slice_images,
+    labels.split,
+    labels.consensus,
 ):
-    app.command()(command)
+    app.command(command.__name__.partition("_")[0])(command)
 
 
 @app.callback(invoke_without_command=True)

@@ -45,3 +45,24 @@ Format = Annotated[
         "for a new folder."
     ),
 ]
+MinNdvi = Annotated[
+    float | None,
+    Option(help="Reject boxes with hardly any ground of this NDVI around, such as 0.3."),
+]
+Minutes = Annotated[float, Option(help="How long to train.")]
+Steps = Annotated[int | None, Option(help="Train for so many steps instead, which a seed repeats.")]
+Seed = Annotated[int, Option(help="The seed of all that is random.")]
+LabelSize = Annotated[
+    str | None, Option(help="A flower's width, such as 20px. Default: the labels' median.")
+]
+Iou = Annotated[float, Option(help="The least overlap of a hit.")]
+Centre = Annotated[
+    float | None, Option(help="Match by centres within so many pixels instead.", metavar="PX")
+]
+PerSpecies = Annotated[
+    str | None,
+    Option(
+        help="The flowers of each species for train, val and test, such as 550/100/50. Default: "
+        "70, 15 and 15% of all."
+    ),
+]

@@ -13,7 +13,7 @@ import numpy as np
 from napari_anthesis.datasets.reading import ImagesMissing, find_labels
 from napari_anthesis.errors import warn
 from napari_anthesis.files import PathLike, check_apart, existing
-from napari_anthesis.formats.box_files import write_box_file
+from napari_anthesis.formats.box_files import output_format, write_box_file
 from napari_anthesis.imagery.flower_size import FlowerSize
 from napari_anthesis.store.database import SUFFIX
 from napari_anthesis.store.export import write_boxes
@@ -60,7 +60,7 @@ def convert(
             math.sqrt(math.prod(FlowerSize.parse(flower_size).in_pixels(i))) for i in labels.images
         ]
         labels = replace(labels, boxes=labels.boxes.sized(np.array(sizes)[labels.boxes.images]))
-    if len(labels.crowds):
+    if len(labels.crowds) and output_format(target, labels.images, format) != "coco":
         warn(
             f"{file} marks {len(labels.crowds)} crowds, which are not single flowers and are left "
             "out."

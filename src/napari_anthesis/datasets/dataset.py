@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -32,6 +32,8 @@ class Dataset:
         Groups of flowers that were not told apart.
     checked : Boxes or None
         The areas in which every flower is labelled; None is all of every image.
+    groups : mapping
+        By image name, what images that a split must keep together have in common.
     """
 
     mosaics: tuple[Mosaic, ...]
@@ -39,6 +41,7 @@ class Dataset:
     crowds: Boxes = field(default_factory=Boxes.labelled)
     checked: Boxes | None = None
     source: Path | None = None
+    groups: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
     def of(cls, run: Run, mosaics: Sequence[Mosaic]) -> Dataset:
@@ -116,6 +119,14 @@ class Dataset:
                     parts = [rest for part in parts for rest in part.without(earlier)]
                 done += parts
             yield from ((number, window) for window in done)
+
+    def labels_in(self, areas: Sequence[tuple[int, Window]]) -> Iterator[Boxes]:
+        """Yield the labels that are centred in each area."""
+        each = self.boxes.by_image(len(self.mosaics))
+        for image, window in areas:
+            own = each[image]
+            whole = window == self.mosaics[image].bounds
+            yield own if whole else own[in_areas(own, Boxes.labelled(list(window), images=image))]
 
     def only(self, areas: Sequence[tuple[int, Window]]) -> Dataset:
         """Return the labels with just these areas checked."""

@@ -1,4 +1,4 @@
-"""Find the labels and the images of a data set, however it is laid out."""
+"""Read the labels of a data set, and find their images."""
 
 from __future__ import annotations
 
@@ -12,18 +12,17 @@ import numpy as np
 
 from napari_anthesis.boxes import Boxes
 from napari_anthesis.datasets.dataset import Dataset
+from napari_anthesis.datasets.image_table import with_image_table
+from napari_anthesis.datasets.layout import TESTING, TRAINING, VALIDATION, located, part_labels
 from napari_anthesis.errors import AnthesisError, listed, warn
 from napari_anthesis.files import PathLike, existing, files_in
 from napari_anthesis.formats.annotations import Annotations, match_images
 from napari_anthesis.formats.box_files import per_image_files, read_box_file
-from napari_anthesis.formats.yolo import SETTINGS, read_settings, read_yolo
+from napari_anthesis.formats.yolo import read_yolo
 from napari_anthesis.imagery.mosaic import ImageInfo, Mosaic
 from napari_anthesis.imagery.opening import IMAGE_SUFFIXES, open_images
 from napari_anthesis.store.database import SUFFIX
 from napari_anthesis.store.survey import open_survey
-
-TRAINING = ("train",)
-TESTING = ("test", "val", "valid")
 
 Bands = str | Sequence[str] | None
 _LABEL_FOLDERS = ("annotations", "labels")
@@ -45,6 +44,16 @@ def read_labels(path: PathLike, *, image: Any = None, bands: Bands = None) -> Da
     return read_dataset(path, (), bands, image)
 
 
+def as_dataset(
+    source: PathLike | Dataset, splits: Sequence[str], bands: Bands = None, image: Any = None
+) -> Dataset:
+    """Read a data set, unless it is one already."""
+    if not isinstance(source, Dataset):
+        return read_dataset(source, splits, bands, image)
+    named = tuple(mosaic.with_bands(bands) if bands else mosaic for mosaic in source.mosaics)
+    return replace(source, mosaics=named)
+
+
 def read_dataset(
     path: PathLike, splits: Sequence[str] = TRAINING, bands: Bands = None, image: Any = None
 ) -> Dataset:
@@ -54,29 +63,45 @@ def read_dataset(
         survey = open_survey(place)
         run = survey.last_finished() or survey.run()
         files = open_images(
-            image or list(dict.fromkeys(i.path or i.name for i in run.images)), bands=bands
+            image or list(dict.fromkeys(i.path or i.name for i in run.images)),
+            bands=bands or run.method.bands,
         )
         return Dataset.of(run, _named(run.images, files, place))
     source, labels, nearby = find_labels(place, splits, bands, image)
     mosaics = nearby.of(labels, source)
+    index = match_images(labels.images, [m.info for m in mosaics], source)
+    for number, date in zip(index, (named.date for named in labels.images), strict=True):
+        if date is not None:
+            mosaics[number] = replace(
+                mosaics[number], info=replace(mosaics[number].info, date=date)
+            )
     labels, _ = replace(labels, lists_images=True).placed_on([m.info for m in mosaics], source)
-    return Dataset(tuple(mosaics), _sound(labels, source), labels.crowds, source=source)
+    dataset = Dataset(tuple(mosaics), _sound(labels, source), labels.crowds, source=source)
+    beside = source if source.is_dir() else source.parent
+    within = [folder for folder in beside.parents if place in (folder, *folder.parents)]
+    return with_image_table(dataset, [beside, nearby.folder, *within])
+
+
+def read_validation(path: PathLike, bands: Bands = None) -> Dataset | None:
+    """Read a set's ``val`` part, unless it has none or needs it for testing."""
+    own, *others = (part_labels(path, splits) for splits in (VALIDATION, TESTING, TRAINING))
+    return None if own in (None, *others) else read_dataset(path, VALIDATION, bands)
 
 
 class NearbyImages(Sequence[ImageInfo]):
     """The images that labels may be about. Those in a folder are opened only when needed."""
 
     def __init__(self, folder: Path, given: Any, bands: Bands) -> None:
-        self._folder, self._given, self._bands = folder, given, bands
+        self.folder, self._given, self._bands = folder, given, bands
 
     @functools.cached_property
     def _mosaics(self) -> list[Mosaic]:
-        if self._given is None and not files_in(self._folder, IMAGE_SUFFIXES):
+        if self._given is None and not files_in(self.folder, IMAGE_SUFFIXES):
             raise AnthesisError(
-                f"These labels cannot be read without their images, and {self._folder} holds "
+                f"These labels cannot be read without their images, and {self.folder} holds "
                 "none. Give them with --image."
             )
-        return open_images(self._folder if self._given is None else self._given, bands=self._bands)
+        return open_images(self.folder if self._given is None else self._given, bands=self._bands)
 
     def __len__(self) -> int:
         return len(self._mosaics)
@@ -88,10 +113,8 @@ class NearbyImages(Sequence[ImageInfo]):
         """Open the images that labels name, each once."""
         if self._given is not None or "_mosaics" in vars(self):
             return list(dict.fromkeys(_named(labels.images, self._mosaics, source)))
-        files = files_in(self._folder, IMAGE_SUFFIXES)
-        on_disk = [
-            ImageInfo(file.relative_to(self._folder).as_posix(), path=file) for file in files
-        ]
+        files = files_in(self.folder, IMAGE_SUFFIXES)
+        on_disk = [ImageInfo(file.relative_to(self.folder).as_posix(), path=file) for file in files]
         index = _found([replace(image, frame=None) for image in labels.images], on_disk, source)
         opened = open_images([files[i] for i in index], bands=self._bands) if index else []
         return list(dict.fromkeys(_named(labels.images, opened, source)))
@@ -119,14 +142,7 @@ def find_labels(
     place: Path, splits: Sequence[str], bands: Bands, image: Any
 ) -> tuple[Path, Annotations, NearbyImages]:
     """Return where the labels are, what they say, and the images that they may be about."""
-    settings = next((f for name in SETTINGS if (f := place / name).is_file()), None)
-    if place.suffix.lower() in (".yaml", ".yml"):
-        settings, place = place, place.parent
-    if splits and image is None:
-        place = _named_folder(settings, splits) if settings else _split_folder(place, splits)
-    source = (
-        _label_folder(place) if settings else place if place.is_file() else _source(place, splits)
-    )
+    place, source, settings = located(place, splits, descend=image is None)
     folder = place if place.is_dir() else place.parent
     nearby = NearbyImages(
         folder.parent if folder.name.lower() in _LABEL_FOLDERS else folder, image, bands
@@ -140,62 +156,6 @@ def find_labels(
             "is left out. An empty label file says that there are no flowers."
         )
     return source, labels, nearby
-
-
-def _source(folder: Path, splits: Sequence[str]) -> Path:
-    """Return a folder's one label file, or the folder that has one for each image."""
-    if per_image_files(folder):
-        return folder
-    cocos = [f for f in files_in(folder, [".json"]) if f.parent in (folder, folder / "annotations")]
-    cocos = [f for split in splits for f in cocos if split in f.stem.lower()][:1] or cocos
-    if not cocos and not files_in(_label_folder(folder), [".txt"]):
-        cocos = files_in(folder, (".json", ".csv", ".geojson", ".gpkg", ".shp"))
-        if not cocos:
-            raise AnthesisError(
-                f"{folder} holds no label files. Give a labelled data set, such as COCO or YOLO."
-            )
-    if len(cocos) > 1:
-        raise AnthesisError(
-            f"{folder} has several label files: "
-            f"{listed([f.relative_to(folder).as_posix() for f in cocos])}. Give the one to use."
-        )
-    return cocos[0] if cocos else _label_folder(folder)
-
-
-def _split_folder(place: Path, splits: Sequence[str]) -> Path:
-    for parent in (place, place / "images"):
-        present = [split for split in (*TRAINING, *TESTING) if (parent / split).is_dir()]
-        if wanted := [split for split in splits if split in present]:
-            return place if (place / "annotations").is_dir() else parent / wanted[0]
-        if present:
-            raise AnthesisError(
-                f"{parent} has no folder {' or '.join(splits)}. To use {present[0]}, give "
-                f"{parent / present[0]}."
-            )
-    return place
-
-
-def _named_folder(settings: Path, splits: Sequence[str]) -> Path:
-    """Find the images of a split. Roboflow writes ``../train/images`` for ``train/images``."""
-    content = read_settings(settings)
-    for split in splits:
-        if isinstance(named := content.get(split), str):
-            roots = (settings.parent / str(content.get("path") or ""), settings.parent)
-            choices = [root / name for name in (named.removeprefix("../"), named) for root in roots]
-            if found := next(filter(Path.is_dir, choices), None):
-                return found
-    raise AnthesisError(
-        f"{settings} names no folder of images for {' or '.join(splits)} that is there. Correct "
-        "it, or give the folder itself."
-    )
-
-
-def _label_folder(place: Path) -> Path:
-    """Return YOLO's folder of labels for a folder of images."""
-    parts = list(place.parts)
-    if "images" in parts[-2:]:
-        parts[len(parts) - 1 - parts[::-1].index("images")] = "labels"
-    return Path(*parts) if Path(*parts).is_dir() else place
 
 
 def _sound(labels: Annotations, source: Path) -> Boxes:

@@ -14,13 +14,16 @@ from typing import Any
 from napari_anthesis.dates import Date
 from napari_anthesis.detection.engine import Engine
 from napari_anthesis.detection.scaled import Scaled
+from napari_anthesis.detection.seams import Seams
 from napari_anthesis.detection.sizing import find_flower_size
 from napari_anthesis.detection.tiles import TileJob, plan_tiles
 from napari_anthesis.errors import AnthesisError, listed, warn
 from napari_anthesis.files import PathLike, check_writable
 from napari_anthesis.imagery.flower_size import FlowerSize
+from napari_anthesis.imagery.mosaic import band_order
 from napari_anthesis.imagery.opening import open_images
 from napari_anthesis.imagery.region import place_region
+from napari_anthesis.imagery.vegetation import check_ndvi
 from napari_anthesis.models.device import Device
 from napari_anthesis.models.model import Model, load_model
 from napari_anthesis.progress import Meter, Progress, silent
@@ -44,6 +47,7 @@ def detect(
     threshold: float | None = None,
     region: Any = None,
     bands: str | Sequence[str] | None = None,
+    min_ndvi: float | None = None,
     survey: PathLike | None = None,
     tile: int | None = None,
     batch: int | None = None,
@@ -71,6 +75,8 @@ def detect(
         Search only here. A file is on the map; the others are in pixels.
     bands : str, optional
         The images' bands in order, such as ``"blue,green,red,nir"``.
+    min_ndvi : float, optional
+        Reject boxes on bare ground, where hardly any pixel around reaches this NDVI.
     survey : path, optional
         A ``.anthesis`` file that takes each tile as it is done. The same call
         then resumes a stopped run, or reuses a finished one.
@@ -93,12 +99,15 @@ def detect(
     infos = tuple(mosaic.identified() for mosaic in mosaics)
     size = None if flower_size in (None, "", "auto") else FlowerSize.parse(flower_size or 0)
     detector = load_model(model)
+    mosaics = detector.reading(mosaics)
     reading = Reading(detector.threshold).changed(threshold, date, phenology)
     reading.check(infos, detector.species)
     regions = place_region(region, infos)
     outlines = [None if shape is None else shape.wkt for shape in regions]
     for mosaic in mosaics:
         mosaic.band_indices(detector.bands)
+        if min_ndvi is not None:
+            check_ndvi(mosaic, min_ndvi)
         if size is not None:
             size.in_pixels(mosaic.info)
     engine = Engine(detector, Device.choose(device, precision), batch)
@@ -111,6 +120,7 @@ def detect(
         detector.species,
         size,
         outlines,
+        min_ndvi,
         tile,
         str(engine.device),
     ]
@@ -129,12 +139,14 @@ def detect(
             origin,
             str(engine.device),
             __version__,
+            band_order(mosaics) if any(m.bands_given for m in mosaics) else None,
+            min_ndvi,
         )
         searched = tuple(
             Searched(size.in_pixels(i), o) for i, o in zip(infos, outlines, strict=True)
         )
     scaled = [Scaled.of(m, detector, s.flower_px) for m, s in zip(mosaics, searched, strict=True)]
-    jobs = plan_tiles(scaled, regions, tile, engine.lanes)
+    jobs = [replace(j, min_ndvi=min_ndvi) for j in plan_tiles(scaled, regions, tile, engine.lanes)]
     run = Run(infos, searched, method, reading, store, key)
     store.begin(run, len(jobs))
     if changed := store.history(run).outgrown():
@@ -163,13 +175,16 @@ def _search(run: Run, jobs: Sequence[TileJob], engine: Engine, progress: Progres
     task = f"{'Resuming' if finished and left else 'Detecting'} on {engine.device}"
     meter = Meter(progress, task, len(jobs), len(jobs) - len(left))
     meter.advance(0, Planned(run.sources, run.searched, run.method, run.reading))
-    for boxes in run.survey.found(run.key) if progress is not silent else ():
+    seams = Seams(jobs, engine.model.net)
+    for boxes in run.survey.found(run.key) if left or progress is not silent else ():
+        seams.remember(boxes)
         meter.advance(0, boxes)
     unsaved: list[Tile] = []
     saved = time.monotonic()
     try:
         with closing(engine.run(left)) as tiles:
-            for tile in tiles:
+            for found in tiles:
+                tile = replace(found, boxes=seams.new(found.boxes))
                 unsaved.append(tile)
                 if time.monotonic() - saved > _SAVE_EVERY:
                     run.survey.add(run.key, unsaved)

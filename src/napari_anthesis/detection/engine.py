@@ -18,11 +18,10 @@ from napari_anthesis.detection.tiles import TileJob
 from napari_anthesis.errors import AnthesisError
 from napari_anthesis.models.device import Device, is_out_of_memory
 from napari_anthesis.models.model import Model
-from napari_anthesis.models.peaks import find_peaks
 from napari_anthesis.store.run import LOWEST_SCORE
 from napari_anthesis.store.survey import Tile
 
-_CPU_TILE, _GPU_TILE = 1536, 2048
+_GPU_PIXELS = 2048**2
 _LARGE_BLOCK = 31 * 2**20
 _CPU_LANES, _GPU_LANES = 6, 16
 
@@ -39,7 +38,7 @@ class Engine:
         self.model, self.device = model, device
         self._cores = torch.get_num_threads()
         self.lanes = min(self._cores, _CPU_LANES if device.is_cpu else _GPU_LANES)
-        self.tile = _CPU_TILE if device.is_cpu else _GPU_TILE
+        self.tile = model.net.tiles[not device.is_cpu]
         self._batch = batch
         self._turn = threading.Lock()
         self._net = model.net.folded(device.place, device.dtype)
@@ -77,7 +76,7 @@ class Engine:
     def _batches(self, jobs: Iterable[TileJob]) -> Iterator[list[TileJob]]:
         for (height, width), alike in itertools.groupby(jobs, lambda job: job.core.shape):
             size = self._batch or (
-                1 if self.device.is_cpu else max(1, _GPU_TILE**2 // (height * width))
+                1 if self.device.is_cpu else max(1, _GPU_PIXELS // (height * width))
             )
             while batch := list(itertools.islice(alike, size)):
                 yield batch
@@ -87,8 +86,7 @@ class Engine:
         try:
             with torch.inference_mode(), self.device.exact():
                 found = [
-                    t.cpu().numpy()
-                    for t in find_peaks(self._net, self.device.send(staged), LOWEST_SCORE)
+                    t.cpu().numpy() for t in self._net.find(self.device.send(staged), LOWEST_SCORE)
                 ]
         except RuntimeError as error:
             if not is_out_of_memory(error):
@@ -96,8 +94,7 @@ class Engine:
             if len(staged) == 1:
                 raise AnthesisError(
                     f"The device ({self.device}) ran out of memory. Close other programs that use "
-                    "it, "
-                    "choose a smaller tile such as 512, or choose the CPU."
+                    "it, choose a smaller tile such as 512, or choose the CPU."
                 ) from None
         else:
             cuts = np.searchsorted(found[0][:, 0], np.arange(1, len(staged)))

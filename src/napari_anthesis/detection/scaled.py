@@ -11,8 +11,8 @@ from torch.nn import functional
 from napari_anthesis.boxes import Array
 from napari_anthesis.imagery.mosaic import Mosaic
 from napari_anthesis.imagery.raster import Patch, Window
-from napari_anthesis.models.centres import COARSEST
 from napari_anthesis.models.model import Model
+from napari_anthesis.models.net import COARSEST
 
 UNIT = COARSEST
 """Windows start and end on multiples of this, which are whole pixels of the image."""
@@ -40,12 +40,14 @@ class Scaled:
     bands: tuple[int, ...]
     unit_px: tuple[int, int]
     halo: int
+    align: int = UNIT
 
     @classmethod
     def of(cls, mosaic: Mosaic, model: Model, flower_px: tuple[int, int]) -> Scaled:
         """Fit a mosaic, whose flowers are so many pixels across and down, to a model."""
         across, down = (max(1, round(px * UNIT / model.net.flower_px)) for px in flower_px)
-        return cls(mosaic, mosaic.band_indices(model.bands), (across, down), model.net.halo)
+        bands = mosaic.band_indices(model.bands)
+        return cls(mosaic, bands, (across, down), model.net.halo, model.net.align)
 
     @property
     def step(self) -> Array:

@@ -14,7 +14,8 @@ from napari_anthesis.detection.scaled import UNIT, Scaled
 from napari_anthesis.imagery.cache import MOST_BYTES
 from napari_anthesis.imagery.raster import Patch, Window
 from napari_anthesis.imagery.region import ground_in, in_region, region_cover
-from napari_anthesis.models.centres import STRIDE
+from napari_anthesis.imagery.vegetation import among_plants
+from napari_anthesis.models.net import STRIDE
 from napari_anthesis.store.survey import Tile
 
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ class TileJob:
     core: Window
     region: Geometry | None = None
     first_id: int = 1
+    min_ndvi: float | None = None
 
     @property
     def window(self) -> Window:
@@ -57,6 +59,9 @@ class TileJob:
         column, row = cells[:, 2] + self.core.x0 // STRIDE, cells[:, 1] + self.core.y0 // STRIDE
         corners = ((np.stack([column, row] * 2, 1) + 0.5) * STRIDE + offsets) * self.scaled.step
         corners = corners.clip(0, (info.width, info.height) * 2)
+        whole = self.scaled.covering(self.scaled.mosaic.bounds)
+        across, down = whole.x1 // STRIDE, whole.y1 // STRIDE
+        cell = row.clip(0, down - 1) * across + column.clip(0, across - 1)
         boxes = Boxes.detected(
             species,
             self.image,
@@ -64,7 +69,7 @@ class TileJob:
             scores=scores,
             candidates=candidates,
             probabilities=probabilities,
-            ids=2 * (self.first_id + row * cells_across(self.scaled) + column),
+            ids=2 * (self.first_id + cell),
         )
         x, y = boxes.centres.T
         kept = (corners[:, 2:] > corners[:, :2]).all(1) & in_region(self.region, x, y)
@@ -76,16 +81,14 @@ class TileJob:
             ]
             valid = valid[window.slices(read)]
         pixels = ground_in(window, valid, self.region)
-        return Tile(self.image, window, pixels, info.area_m2(window, pixels), boxes[kept])
+        boxes = boxes[kept]
+        if self.min_ndvi is not None:
+            boxes = boxes[among_plants(self.scaled.mosaic, boxes, self.min_ndvi)]
+        return Tile(self.image, window, pixels, info.area_m2(window, pixels), boxes)
 
     @property
     def _read_window(self) -> Window:
         return self.scaled.source(self.core.grown(self.scaled.halo))
-
-
-def cells_across(scaled: Scaled) -> int:
-    """Return how many cells of the heat map span the image."""
-    return scaled.covering(scaled.mosaic.bounds).x1 // STRIDE
 
 
 def plan_tiles(
@@ -123,6 +126,8 @@ def _cores(scaled: Scaled, region: Geometry | None, tile: int) -> Iterator[Windo
             return
         x0, y0, x1, y1 = map(int, region.bounds)
         whole = scaled.covering(Window(x0, y0, x1 + 1, y1 + 1)).grown(_MARGIN).within(whole)
+        x0, y0 = (edge - edge % scaled.align for edge in whole[:2])
+        whole = Window(x0, y0, *whole[2:])
     step = float(scaled.step.max())
     block_rows, block_columns = scaled.mosaic.levels[0].block
     striped = block_columns >= scaled.mosaic.info.width
@@ -135,7 +140,10 @@ def _cores(scaled: Scaled, region: Geometry | None, tile: int) -> Iterator[Windo
                 scaled.halo, int(0.8 * MOST_BYTES / _bytes_per_row(scaled) / step) - 2 * scaled.halo
             ),
         )
-    height, width = _even(whole.shape[0], tall), _even(whole.shape[1], wide)
+    height, width = (
+        _even(length, most, scaled.align)
+        for length, most in zip(whole.shape, (tall, wide), strict=True)
+    )
     panel = whole.shape[1] if striped else width * max(1, round(_PANEL / step / width))
     for column in whole.pieces(whole.shape[0], panel):
         for core in column.pieces(height, width):
@@ -143,7 +151,7 @@ def _cores(scaled: Scaled, region: Geometry | None, tile: int) -> Iterator[Windo
                 yield core
 
 
-def _even(length: int, most: int) -> int:
+def _even(length: int, most: int, unit: int) -> int:
     """Return the side of the fewest equal tiles that span a length."""
-    units = length // UNIT
-    return -(-units // -(-units // max(1, most // UNIT))) * UNIT
+    units = -(-length // unit)
+    return -(-units // -(-units // max(1, most // unit))) * unit

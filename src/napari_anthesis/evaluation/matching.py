@@ -1,27 +1,69 @@
-"""Pair predicted boxes with labelled ones."""
+"""Pair predicted boxes with labelled ones. Every figure comes from this one matcher."""
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 
-from napari_anthesis.boxes import Array, Boxes, near_pairs
+from napari_anthesis.boxes import Array, Boxes, iou, near_pairs, shared_area
+from napari_anthesis.errors import AnthesisError
 
 
-def iou(a: Array, b: Array) -> Array:
-    """Return the intersection over union of paired corners."""
-    shared = (np.minimum(a[:, 2:], b[:, 2:]) - np.maximum(a[:, :2], b[:, :2])).clip(0).prod(1)
-    areas = (a[:, 2:] - a[:, :2]).prod(1) + (b[:, 2:] - b[:, :2]).prod(1)
-    return np.asarray(shared / np.maximum(areas - shared, np.finfo(float).tiny))
+@dataclass(frozen=True)
+class Rule:
+    """When two boxes are one flower: at an `iou`, or with centres `within` so many pixels."""
+
+    iou: float = 0.5
+    within: float | None = None
+
+    def __post_init__(self) -> None:
+        if not 0 < self.iou <= 1 or (self.within is not None and not 0 < self.within < math.inf):
+            raise AnthesisError(
+                "The IoU must be above 0 and at most 1, and the distance between centres above 0."
+            )
+
+    def __str__(self) -> str:
+        return f"IoU {self.iou:g}" if self.within is None else f"centres within {self.within:g} px"
+
+    @property
+    def least(self) -> float:
+        """The least fit of a pair."""
+        return self.iou if self.within is None else -self.within
+
+    def check(self, *sides: Boxes) -> None:
+        """Refuse to match points by overlap."""
+        if self.within is None and not all(boxes.sizes.all() for boxes in sides):
+            raise AnthesisError(
+                "Points have no area to overlap. Match them with --centre, such as --centre 10."
+            )
+
+    def fits(self, a: Boxes, b: Boxes) -> tuple[Array, Array, Array]:
+        """Return the rows of nearby pairs with their IoU, or their negated distance."""
+        if self.within is None:
+            i, j = near_pairs(a, b, (a.sizes + b.sizes.max(initial=0)) / 2, np.inf)
+            return i, j, iou(a.corners[i], b.corners[j])
+        i, j = near_pairs(a, b, self.within)
+        return i, j, np.maximum(-np.hypot(*(a.centres[i] - b.centres[j]).T), self.least)
+
+    def crowding(self, boxes: Boxes, crowds: Boxes) -> Array:
+        """Return how well each box fits in a crowd of its species: the share of it inside."""
+        j, i = near_pairs(crowds, boxes, (crowds.sizes + boxes.sizes.max(initial=0)) / 2, np.inf)
+        same = boxes.species[i] == crowds.species[j]
+        own, crowd = boxes[i[same]], crowds.corners[j[same]]
+        if self.within is None:
+            fit = shared_area(own.corners, crowd) / own.sides.prod(1).clip(np.finfo(float).tiny)
+        else:
+            fit = -np.hypot(*(own.centres - own.centres.clip(crowd[:, :2], crowd[:, 2:])).T)
+        best = np.full(len(boxes), -np.inf)
+        np.maximum.at(best, i[same], fit)
+        return best
 
 
 @dataclass(frozen=True)
 class Pairs:
-    """Every prediction and label that might be one flower, best score first, then best fit.
-
-    The fit is the IoU, or by centre the negated distance.
-    """
+    """Every prediction and label that might be one flower, best score first, then best fit."""
 
     predictions: int
     predicted: Array
@@ -29,27 +71,22 @@ class Pairs:
     fit: Array
 
     @classmethod
-    def of(cls, predictions: Boxes, labels: Boxes, within: float | None = None) -> Pairs:
-        """Find the pairs of one species, by overlap or by centres `within` so many pixels."""
-        if within is None:
-            reach = (predictions.sizes + labels.sizes.max(initial=0)) / 2
-            i, j = near_pairs(predictions, labels, reach, np.inf)
-            fit = iou(predictions.corners[i], labels.corners[j])
-        else:
-            i, j = near_pairs(predictions, labels, within)
-            fit = -np.hypot(*(predictions.centres[i] - labels.centres[j]).T)
-        same = predictions.species[i] == labels.species[j]
-        i, j, fit = i[same], j[same], fit[same]
+    def of(cls, predictions: Boxes, labels: Boxes, rule: Rule, *, by_species: bool = True) -> Pairs:
+        """Find the pairs, by default those of one species."""
+        i, j, fit = rule.fits(predictions, labels)
+        if by_species:
+            same = predictions.species[i] == labels.species[j]
+            i, j, fit = i[same], j[same], fit[same]
         order = np.lexsort((-j, -fit, i, -predictions.scores[i]))
         return cls(len(predictions), i[order], j[order], fit[order])
 
-    def hits(self, least: float = -np.inf) -> Array:
-        """Return which predictions get a label, when each takes the best one still free."""
-        hit = [False] * self.predictions
+    def partners(self, least: float = -np.inf) -> Array:
+        """Return each prediction's label, or -1, when each takes the best one still free."""
+        partner = [-1] * self.predictions
         taken = set()
         good = self.fit >= least
         for i, j in zip(self.predicted[good].tolist(), self.labelled[good].tolist(), strict=True):
-            if not hit[i] and j not in taken:
-                hit[i] = True
+            if partner[i] < 0 and j not in taken:
+                partner[i] = j
                 taken.add(j)
-        return np.array(hit, bool)
+        return np.array(partner, int)

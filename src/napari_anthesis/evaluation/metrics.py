@@ -2,101 +2,139 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
-from napari_anthesis.boxes import Array, Boxes
-from napari_anthesis.evaluation.matching import Pairs
-from napari_anthesis.store.corrections import in_areas
+from napari_anthesis.boxes import Array
+from napari_anthesis.evaluation.matching import Rule
+from napari_anthesis.evaluation.trial import Trial, Verdicts
 
 _IOUS = np.linspace(0.5, 0.95, 10)
 _RECALLS = np.linspace(0, 1, 101)
+_AVERAGES = ("ap50", "ap", "ar50", "ar", "ap_matched", "ap_area")
 
 
-@dataclass(frozen=True)
-class Scores:
-    """The result of an evaluation. A ratio of nothing is None.
+@dataclass(frozen=True, kw_only=True)
+class Figures:
+    """The figures of one species, or of all. One that cannot be had is None.
 
     Attributes
     ----------
-    precision, recall, f1, count_ratio
-        Of the accepted boxes, matched as `matching` says.
-    ap50, ap
-        COCO's average precision at IoU 0.5 and from 0.5 to 0.95, over boxes of
-        every score and without a cap on their number. Points have none.
+    labelled, predicted, hits, precision, recall, f1, count_ratio
+        Of the accepted boxes, with all species pooled.
+    ap50, ap, ar50, ar
+        COCO's average precision and recall at IoU 0.5 and from 0.5 to 0.95, over
+        boxes of every score and without a cap. Of all species, they are the mean.
+    ap_matched
+        COCO's average precision under the chosen matching, which points have too.
+    ap_area
+        The plain area under that precision-recall curve, as in the tundra paper.
     """
 
-    precision: float | None
-    recall: float | None
-    f1: float | None
-    ap50: float | None
-    ap: float | None
-    count_ratio: float | None
     labelled: int
     predicted: int
-    hits: int
-    threshold: float | None
+    hits: int | None = None
+    precision: float | None = None
+    recall: float | None = None
+    f1: float | None = None
+    count_ratio: float | None = None
+    ap50: float | None = None
+    ap: float | None = None
+    ar50: float | None = None
+    ar: float | None = None
+    ap_matched: float | None = None
+    ap_area: float | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scores(Figures):
+    """The figures of all species and of each, with how they were had."""
+
+    threshold: float | None = None
     matching: str
     species_compared: bool
+    species: dict[str, Figures]
 
 
-def score(
-    predictions: Boxes,
-    labels: Boxes,
-    *,
-    threshold: float | None = None,
-    iou: float = 0.5,
-    within: float | None = None,
-    by_species: bool = True,
-    crowds: Boxes | None = None,
-) -> Scores:
-    """Match by `iou`, or by centres `within` so many pixels. Boxes in `crowds` are never false."""
-    predictions = predictions.renamed(labels.names)
-    if not by_species:
-        predictions, labels = (
-            replace(b, species=np.zeros_like(b.species)) for b in (predictions, labels)
-        )
-    judged = ~in_areas(predictions, Boxes.labelled() if crowds is None else crowds)
-    overlaps = Pairs.of(predictions, labels)
-    hit = overlaps.hits(iou) if within is None else Pairs.of(predictions, labels, within).hits()
-    accepted = predictions.reaching(threshold or 0) & (judged | hit)
-    hits, predicted, labelled = int(hit[accepted].sum()), int(accepted.sum()), len(labels)
-    precisions = (
-        [_mean_precision(predictions, labels, overlaps.hits(least), judged) for least in _IOUS]
-        if labelled and labels.sizes.all() and predictions.sizes.all()
-        else []
-    )
-    return Scores(
-        precision=_ratio(hits, predicted),
-        recall=_ratio(hits, labelled),
-        f1=_ratio(2 * hits, predicted + labelled),
-        ap50=precisions[0] if precisions else None,
-        ap=_ratio(sum(precisions), len(precisions)),
-        count_ratio=_ratio(predicted, labelled),
-        labelled=labelled,
-        predicted=predicted,
-        hits=hits,
-        threshold=threshold,
-        matching=f"IoU {iou:g}" if within is None else f"centres within {within:g} px",
-        species_compared=by_species,
-    )
-
-
-def _ratio(part: float, whole: float) -> float | None:
+def ratio(part: float, whole: float) -> float | None:
+    """Divide, unless by nothing."""
     return part / whole if whole else None
 
 
-def _mean_precision(predictions: Boxes, labels: Boxes, hit: Array, judged: Array) -> float:
-    order = np.lexsort((predictions.images, -predictions.scores))
-    order = order[(judged | hit)[order]]
-    each = []
-    for species, labelled in zip(*np.unique(labels.species, return_counts=True), strict=True):
-        found = np.cumsum(hit[order[predictions.species[order] == species]])
-        precision = np.append(found / np.arange(1, len(found) + 1), 0)
-        best_beyond = np.maximum.accumulate(precision[::-1])[::-1]
-        each.append(best_beyond[np.searchsorted(found / labelled, _RECALLS)].mean())
-    return float(np.mean(each))
+def ranked_hits(trial: Trial, verdicts: Verdicts, species: int) -> Array:
+    """Return whether each judged box of a species is a hit, from the best score down."""
+    return np.asarray(verdicts.hit[verdicts.judged & (trial.predictions.species == species)])
+
+
+def precision_recall(hits: Array, labelled: int) -> tuple[Array, Array]:
+    """Return the precision and the recall after each of some ranked boxes."""
+    found = np.cumsum(hits)
+    return found / np.arange(1, len(found) + 1), found / labelled
+
+
+def score(trial: Trial, threshold: float | None = None) -> Scores:
+    """Work out every figure. Species without labels have no averages, as in COCO."""
+    found, labels = trial.predictions, trial.labels
+    (own,) = trial.verdicts(trial.rule)
+    boxed = labels.sizes.all() and found.sizes.all()
+    by_iou = trial.verdicts(Rule(), *_IOUS) if boxed else []
+    accepted = found.reaching(threshold or 0) & own.judged
+    kinds = (labels.species, found.species[accepted], found.species[accepted & own.hit])
+    counts = np.array([np.bincount(kind, minlength=len(labels.names)) for kind in kinds])
+    each = {}
+    for number, name in enumerate(labels.names):
+        averages, (labelled, predicted, hits) = {}, counts[:, number].tolist()
+        if labelled:
+            averages = _averages([ranked_hits(trial, v, number) for v in (own, *by_iou)], labelled)
+        each[name] = Figures(**_pooled(labelled, predicted, hits), **averages)  # type: ignore[arg-type]
+    return Scores(
+        **_pooled(*counts.sum(1).tolist()),  # type: ignore[arg-type]
+        **{name: _mean(getattr(f, name) for f in each.values()) for name in _AVERAGES},  # type: ignore[arg-type]
+        threshold=threshold,
+        matching=str(trial.rule),
+        species_compared=trial.by_species,
+        species={name: f for name, f in each.items() if f.labelled or f.predicted},
+    )
+
+
+def _pooled(labelled: int, predicted: int, hits: int) -> dict[str, float | None]:
+    return {
+        "labelled": labelled,
+        "predicted": predicted,
+        "hits": hits,
+        "precision": ratio(hits, predicted),
+        "recall": ratio(hits, labelled),
+        "f1": ratio(2 * hits, predicted + labelled),
+        "count_ratio": ratio(predicted, labelled),
+    }
+
+
+def _averages(rankings: Sequence[Array], labelled: int) -> dict[str, float | None]:
+    """Average over the ranking under the chosen matching, and those at COCO's ten IoUs."""
+    own, *by_iou = rankings
+    precisions = [_interpolated(hits, labelled) for hits in by_iou]
+    recalls = [int(hits.sum()) / labelled for hits in by_iou]
+    return {
+        "ap50": _mean(precisions[:1]),
+        "ap": _mean(precisions),
+        "ar50": _mean(recalls[:1]),
+        "ar": _mean(recalls),
+        "ap_matched": _interpolated(own, labelled),
+        "ap_area": float(precision_recall(own, labelled)[0][own].sum() / labelled),
+    }
+
+
+def _interpolated(hits: Array, labelled: int) -> float:
+    precision, recall = precision_recall(hits, labelled)
+    best_beyond = np.maximum.accumulate(np.append(precision, 0)[::-1])[::-1]
+    return float(best_beyond[np.searchsorted(recall, _RECALLS)].mean())
+
+
+def _mean(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return ratio(sum(known), len(known))
 
 
 def unbiased_threshold(scores: Array, flowers: int) -> float:

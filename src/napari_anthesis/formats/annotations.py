@@ -70,8 +70,8 @@ class Annotations:
         yield self.boxes
 
     def record(self) -> dict[str, object]:
-        """Return nothing: a box file does not say how it was made."""
-        return {}
+        """Say only whether there are points; a box file does not know how it was made."""
+        return {"points": True} if self.points and not self.boxes.sizes.all() else {}
 
     def placed_on(self, images: Sequence[ImageInfo], source: object) -> tuple[Annotations, Array]:
         """Index the boxes by other images; also return which of those the file speaks of."""

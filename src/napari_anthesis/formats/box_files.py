@@ -12,7 +12,13 @@ from typing import NamedTuple
 from defusedxml import ElementTree
 
 from napari_anthesis.errors import AnthesisError, explained
-from napari_anthesis.files import check_writable, existing, files_in, written_whole
+from napari_anthesis.files import (
+    check_new_folder,
+    check_writable,
+    existing,
+    files_in,
+    written_whole,
+)
 from napari_anthesis.formats import box_table, cell_counter, coco, labelme, other_tables, voc, yolo
 from napari_anthesis.formats.annotations import Annotations, BoxSource, path_parts
 from napari_anthesis.formats.per_image import Record, gathered, label_names
@@ -75,10 +81,8 @@ def output_format(path: Path, images: Sequence[ImageInfo], format: str | None = 
         )
     if is_file and path.is_dir():
         raise AnthesisError(f"{path} is a folder. Choose another name.")
-    if not is_file and path.exists() and (path.is_file() or any(path.iterdir())):
-        raise AnthesisError(
-            f"{path} is already there, and is left as it is. Name a new or empty folder."
-        )
+    if not is_file:
+        check_new_folder(path)
     if name in _NEED_SIZES and (unknown := next((i for i in images if not i.width), None)):
         raise AnthesisError(
             f"The format {name} needs the size of {unknown}, which was not found. Give the images "
@@ -117,15 +121,17 @@ def write_box_file(
 
             write_map(source, draft, path)
         if with_images and draft.is_dir():
-            _copy_images(source.images, draft / "images" if name == "yolo" else draft)
+            copy_images(source.images, draft / "images" if name == "yolo" else draft)
 
 
-def _copy_images(images: Sequence[ImageInfo], folder: Path) -> None:
+def copy_images(images: Sequence[ImageInfo], folder: Path) -> list[str]:
+    """Copy the images' files into a folder, and return each image's name there."""
     places = dict(zip((i.path for i in images), label_names(images, ""), strict=True))
     for path, name in places.items():
         for file in (path, *side_files(path)) if path else ():
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             shutil.copyfile(file, (folder / name).with_name(file.name))
+    return [places[i.path].with_name(i.path.name).as_posix() if i.path else i.name for i in images]
 
 
 def per_image_files(folder: Path) -> list[Path]:

@@ -74,15 +74,8 @@ def write_rows(path: Path, parts: Iterable[pd.DataFrame]) -> None:
             defused(rows).to_csv(file, header=number == 0, index=False, lineterminator="\n")
 
 
-def from_table(table: Table, corners: Array, images: Sequence[ImageInfo]) -> Annotations:
-    """Put corners together with the other columns. Without `image`, they are in the only one."""
-    if "image" not in table and len(corners):
-        if len(images) != 1:
-            raise AnthesisError(
-                f"{table.path} does not say which image each label is in. Give the one image with "
-                "--image, or add a column 'image'."
-            )
-        table = replace(table, cells=table.cells.assign(image=images[0].name))
+def table_images(table: Table) -> tuple[tuple[ImageInfo, ...], Array]:
+    """Return the images that a table names, and each row's number among them."""
     names = table.text("image")
     if "" in names:
         table.refuse(
@@ -93,6 +86,19 @@ def from_table(table: Table, corners: Array, images: Sequence[ImageInfo]) -> Ann
     index = np.array(
         [seen.setdefault(key, len(seen)) for key in zip(names, frames, strict=True)], np.int32
     )
+    return tuple(ImageInfo(name, frame=frame) for name, frame in seen), index
+
+
+def from_table(table: Table, corners: Array, images: Sequence[ImageInfo]) -> Annotations:
+    """Put corners together with the other columns. Without `image`, they are in the only one."""
+    if "image" not in table and len(corners):
+        if len(images) != 1:
+            raise AnthesisError(
+                f"{table.path} does not say which image each label is in. Give the one image with "
+                "--image, or add a column 'image'."
+            )
+        table = replace(table, cells=table.cells.assign(image=images[0].name))
+    named, index = table_images(table)
     species = table.text("species")
     boxes = named_boxes(corners, species, index, table.numbers("score", blanks=True))
     own = [a or b for a, b in zip(table.text("image_species"), species, strict=True)]
@@ -107,7 +113,7 @@ def from_table(table: Table, corners: Array, images: Sequence[ImageInfo]) -> Ann
         ids=ids.to_numpy(np.int64) if ids.notna().all() and ids.is_unique else boxes.ids,
     )
     return Annotations(
-        tuple(ImageInfo(name, frame=frame) for name, frame in seen),
+        named,
         boxes,
         lists_images=False,
         points=True,

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,12 @@ _FAULTS = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
 
 def write_coco(source: BoxSource, path: Path) -> None:
     """Write a COCO file. Boxes also have `score`, `source` and `image_species`."""
+    parts: Iterator[list[dict[str, object]]] = map(_annotations, source.batches())
+    species = source.species
+    if isinstance(source, Annotations) and len(source.crowds):
+        crowds = source.crowds.renamed(species)
+        crowds = replace(crowds, ids=source.boxes.ids.max(initial=0) + 1 + np.arange(len(crowds)))
+        parts, species = iter([*parts, _annotations(crowds, crowd=True)]), crowds.names
     head = {
         "info": source.record(),
         "images": [
@@ -29,16 +36,16 @@ def write_coco(source: BoxSource, path: Path) -> None:
             | ({"frame": image.frame} if image.frame is not None else {})
             for number, image in enumerate(source.images, 1)
         ],
-        "categories": [{"id": n, "name": name} for n, name in enumerate(source.species, 1)],
+        "categories": [{"id": n, "name": name} for n, name in enumerate(species, 1)],
     }
     with path.open("w", encoding="utf-8") as file:
         file.write(json.dumps(head)[:-1] + ', "annotations": [')
-        for number, boxes in enumerate(filter(len, source.batches())):
-            file.write((", " if number else "") + json.dumps(_annotations(boxes))[1:-1])
+        for number, rows in enumerate(filter(None, parts)):
+            file.write((", " if number else "") + json.dumps(rows)[1:-1])
         file.write("]}\n")
 
 
-def _annotations(boxes: Boxes) -> list[dict[str, object]]:
+def _annotations(boxes: Boxes, *, crowd: bool = False) -> list[dict[str, object]]:
     corners = boxes.corners.round(3)
     sides = (corners[:, 2:] - corners[:, :2]).round(3)
     columns = {
@@ -47,7 +54,7 @@ def _annotations(boxes: Boxes) -> list[dict[str, object]]:
         "category_id": boxes.species + 1,
         "bbox": np.hstack([corners[:, :2], sides]),
         "area": sides.prod(1).round(3),
-        "iscrowd": np.zeros(len(boxes), int),
+        "iscrowd": np.full(len(boxes), int(crowd)),
         "score": boxes.scores.astype(float).round(6),
         "source": np.where(boxes.by_person, "person", "model"),
         "image_species": np.array(boxes.names, object)[boxes.image_species],
@@ -102,7 +109,8 @@ def read_coco(path: Path, labels: Path | None = None) -> Annotations:
             known,
         )
         crowd = np.array([int(row.get("iscrowd") or 0) for row in rows], bool)
-    return Annotations(images, boxes[~crowd], boxes[crowd])
+    points = isinstance(info := content.get("info"), dict) and info.get("points") is True
+    return Annotations(images, boxes[~crowd], boxes[crowd], points=points)
 
 
 def _image(entry: dict[str, Any]) -> ImageInfo:

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import numpy as np
 
 from napari_anthesis.boxes import Array
 from napari_anthesis.imagery.raster import Window
+
+Bands = tuple[int, ...]
 
 _SAMPLE_SIDE = 256
 _ENOUGH_PIXELS = 2_000_000
@@ -16,18 +19,34 @@ _lock = threading.RLock()
 
 
 class Exposure:
-    """Finds, once, which value is white: 1, or the top of 8, 10, 12, 14 or 16 bits."""
+    """Finds, once, which value is white: 1, or the top of 8, 10, 12, 14 or 16 bits.
+
+    The colours share one white. Each other band has its own, since leaves are
+    far brighter in near-infrared.
+    """
 
     def __init__(self) -> None:
-        self._white: float | None = None
+        self._whites: dict[Bands, float] = {}
 
-    def to_levels(self, values: Array, image: Window, sample: Callable[[Window], Array]) -> Array:
-        """Scale values of an image, which `sample` reads windows of, to 0 to 255."""
+    def to_levels(
+        self,
+        values: Array,
+        groups: Sequence[Bands],
+        image: Window,
+        sample: Callable[[Bands, Window], Array],
+    ) -> Array:
+        """Scale each band to 0 to 255, by the white of its group in windows that `sample` reads."""
         with _lock:
-            if self._white is None:
-                self._white = _white(image, sample, whole_numbers=values.dtype.kind != "f")
+            for group in set(groups) - set(self._whites):
+                whole_numbers = values.dtype.kind != "f"
+                self._whites[group] = _white(
+                    image, partial(sample, group), whole_numbers=whole_numbers
+                )
+        gains = [255 / self._whites[group] for group in groups]
         with np.errstate(over="ignore", invalid="ignore"):
-            scaled = np.multiply(values, 255 / self._white, dtype=np.float32)
+            scaled = np.multiply(
+                values, gains if len(set(gains)) > 1 else gains[0], dtype=np.float32
+            )
             scaled += 0.5
             return np.asarray(scaled.clip(0, 255, out=scaled).astype(np.uint8))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 import math
+import re
 import warnings
 from contextlib import suppress
 from dataclasses import dataclass
@@ -15,6 +16,15 @@ from napari_anthesis.imagery.georeference import Georeference
 
 _DATE_KEYS = ("ACQUISITIONDATETIME", "ACQUISITION_DATE", "CAPTURE_DATE", "EXIF_DATETIMEORIGINAL")
 _KEEP_THE_CAPTURE_TIME = ("odm", "tifffile")
+_SPELLINGS = {
+    "r": "red",
+    "g": "green",
+    "b": "blue",
+    "gray": "grey",
+    "re": "rededge",
+    "nearir": "nir",
+    "nearinfrared": "nir",
+}
 
 
 def side_files(path: Path) -> list[Path]:
@@ -72,13 +82,19 @@ class GisTags:
                 tags = {k.upper(): v for k, v in (data.tags(ns="IMAGERY") | data.tags()).items()}
                 return cls(
                     Georeference(tuple(data.transform)[:6], crs) if placed else None,
-                    tuple(map(_band_name, data.descriptions, (c.name for c in data.colorinterp))),
+                    tuple(map(_known_band, data.descriptions, (c.name for c in data.colorinterp))),
                     None if data.nodata is None or math.isnan(data.nodata) else data.nodata,
                     next((tags[key] for key in _DATE_KEYS if key in tags), None),
                 )
 
 
-def _band_name(description: str | None, colour: str) -> str:
-    described = (description or "").lower().replace(" ", "").replace("_", "").replace("-", "")
+def band_name(spelling: str) -> str:
+    """Return one name for the usual ways to write a band."""
+    plain = re.sub(r"[\s_-]+", "", spelling.lower())
+    return _SPELLINGS.get(plain, plain)
+
+
+def _known_band(description: str | None, colour: str) -> str:
+    described = band_name(description or "")
     known = ("red", "green", "blue", "alpha", "nir", "rededge")
     return next((name for name in (described, colour) if name in known), "")

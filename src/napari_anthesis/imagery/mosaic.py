@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime as dt
 import functools
 import hashlib
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,7 +16,7 @@ from napari_anthesis.boxes import Array
 from napari_anthesis.errors import AnthesisError, explained
 from napari_anthesis.imagery.exposure import Exposure
 from napari_anthesis.imagery.georeference import Georeference
-from napari_anthesis.imagery.metadata import side_files
+from napari_anthesis.imagery.metadata import band_name, side_files
 from napari_anthesis.imagery.raster import Patch, Raster, Stamp, Window, both_valid, bounds
 
 RGB = ("red", "green", "blue")
@@ -87,11 +88,14 @@ class Mosaic:
         Full resolution, then the file's own overviews.
     bands : tuple of str
         The name of each band. One named ``alpha`` marks the valid ground.
+    bands_given : bool
+        Whether those names are not the file's own.
     """
 
     info: ImageInfo
     levels: tuple[Raster, ...]
     bands: tuple[str, ...]
+    bands_given: bool = False
     _exposure: Exposure = field(default_factory=Exposure, repr=False)
 
     def __repr__(self) -> str:
@@ -108,6 +112,14 @@ class Mosaic:
     def masked(self) -> bool:
         """Whether some of it may be other than ground."""
         return self.levels[0].masked or "alpha" in self.bands or self.levels[0].dtype.kind == "f"
+
+    @property
+    def named_bands(self) -> tuple[str, ...]:
+        """The bands that a model may learn from. A grey band stands for the three colours."""
+        named = (name for name in self.bands if not re.fullmatch(r"alpha|band\d+", name))
+        return tuple(
+            dict.fromkeys(n for name in named for n in (RGB if name == "grey" else [name]))
+        )
 
     @property
     def colour_bands(self) -> tuple[int, ...]:
@@ -146,7 +158,7 @@ class Mosaic:
 
     def with_bands(self, names: str | Sequence[str]) -> Mosaic:
         """Name the bands in the file's order; a last alpha band need not be named."""
-        given = [n.strip().lower() for n in (names.split(",") if isinstance(names, str) else names)]
+        given = list(map(band_name, re.split("[,;]", names) if isinstance(names, str) else names))
         if len(given) > len(self.bands) or len(set(given)) < len(given) or not all(given):
             raise AnthesisError(
                 f"{self.info} has {len(self.bands)} bands, which '{','.join(given)}' does not fit. "
@@ -157,14 +169,14 @@ class Mosaic:
             for i, n in enumerate(self.bands)
             if i >= len(given)
         )
-        return replace(self, bands=(*given, *rest), _exposure=Exposure())
+        return replace(self, bands=(*given, *rest), bands_given=True, _exposure=Exposure())
 
-    def band_indices(self, names: Sequence[str]) -> tuple[int, ...]:
+    def band_indices(self, names: Sequence[str], user: str = "the model") -> tuple[int, ...]:
         """Find bands by name. A grey band stands for each of red, green and blue."""
         own = ["grey" if n in RGB and "grey" in self.bands else n for n in names]
         if missing := [n for n in own if n not in self.bands]:
             raise AnthesisError(
-                f"{self.info} has the bands {', '.join(self.bands)}, but the model also needs "
+                f"{self.info} has the bands {', '.join(self.bands)}, but {user} also needs "
                 f"{', '.join(missing)}. If they are misnamed, name them in order with --bands."
             )
         return tuple(map(self.bands.index, own))
@@ -180,9 +192,11 @@ class Mosaic:
             return Patch(
                 np.zeros((*window.shape, len(bands)), np.uint8), np.zeros(window.shape, bool)
             )
-        pixels, valid = self._stored(inside, bands, level)
+        pixels, valid = self.stored(inside, bands, level)
         if pixels.dtype != np.uint8:
-            pixels = self._exposure.to_levels(pixels, self.bounds, self._brightest)
+            colours = self.colour_bands
+            groups = [colours if band in colours else (band,) for band in bands]
+            pixels = self._exposure.to_levels(pixels, groups, self.bounds, self._brightest)
         if valid is not None:
             pixels = _blackened(pixels, valid)
         if inside == window:
@@ -192,7 +206,8 @@ class Mosaic:
         whole[1][inside.slices(window)] = True if valid is None else valid
         return Patch(*whole)
 
-    def _stored(self, window: Window, bands: Sequence[int], level: int = 0) -> Patch:
+    def stored(self, window: Window, bands: Sequence[int], level: int = 0) -> Patch:
+        """Return some bands of a window inside the image, with the values that the file has."""
         stored, valid = self.levels[level].read(window)
         if "alpha" in self.bands:
             valid = both_valid(valid, stored[..., self.bands.index("alpha")] > 0)
@@ -204,11 +219,17 @@ class Mosaic:
                 valid = both_valid(valid, np.isfinite(pixels[..., band]))
         return Patch(pixels, None if valid is None or valid.all() else valid)
 
-    def _brightest(self, window: Window) -> Array:
-        """Return the highest colour value of each valid pixel in a window."""
-        pixels, valid = self._stored(window, self.colour_bands)
+    def _brightest(self, bands: Sequence[int], window: Window) -> Array:
+        """Return the highest value in some bands of each valid pixel in a window."""
+        pixels, valid = self.stored(window, bands)
         brightest: Array = functools.reduce(np.maximum, np.moveaxis(pixels, 2, 0))
         return brightest.ravel() if valid is None else brightest[valid]
+
+
+def band_order(mosaics: Sequence[Mosaic]) -> str | None:
+    """Return the images' bands as a user would name them, if they all have the same."""
+    first, *others = {",".join(mosaic.bands) for mosaic in mosaics}
+    return None if others else first
 
 
 def _blackened(pixels: Array, valid: Array) -> Array:

@@ -2,20 +2,14 @@
 
 from __future__ import annotations
 
-import copy
-import itertools
-from typing import ClassVar, Self
+from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
-from torch.nn.utils.fusion import fuse_conv_bn_eval
 
-STRIDE = 4
-"""Pixels to a cell of the heat map."""
-
-COARSEST = 16
-"""Pixels to a cell of the coarsest features. Tiles and halos are multiples of it."""
+from napari_anthesis.models.net import Net, Peaks
+from napari_anthesis.models.peaks import find_peaks
 
 
 def block(inputs: int, outputs: int, stride: int = 1, kernel: int = 3) -> nn.Sequential:
@@ -27,7 +21,7 @@ def block(inputs: int, outputs: int, stride: int = 1, kernel: int = 3) -> nn.Seq
     )
 
 
-class CentreNet(nn.Module):
+class CentreNet(Net):
     """A trunk of three stages, an additive context path, and heads on cells of 4 px.
 
     It takes 8-bit levels as they are. Only `heat` is needed at every cell;
@@ -35,25 +29,20 @@ class CentreNet(nn.Module):
 
     Attributes
     ----------
-    flower_px : int
-        Images are resampled so that flowers are about this many pixels across.
-    halo : int
-        The pixels around a tile that decide its boxes.
     reach : int
         How many cells apart two peaks may be and still be one flower.
     """
 
-    flower_px: ClassVar[int]
-    halo: ClassVar[int]
-    reach: ClassVar[int]
+    reach: int
 
     def __init__(
         self,
+        bands: Sequence[str],
         stages: tuple[nn.Module, nn.Module, nn.Module],
         widths: tuple[int, int, int],
         species: int,
     ) -> None:
-        super().__init__()
+        super().__init__(bands)
         fine, middle, coarse = widths
         self.fine, self.middle, self.coarse = stages
         self.from_coarse = nn.Conv2d(coarse, middle, 1)
@@ -68,7 +57,7 @@ class CentreNet(nn.Module):
 
     def forward(self, pixels: Tensor, trim: int = 0) -> Tensor:
         """Turn (N, H, W, bands) pixels into features for each cell, less `trim` px on each side."""
-        fine = self.fine(pixels.permute(0, 3, 1, 2).to(self.from_coarse.weight.dtype))
+        fine = self.fine(self.planes(pixels))
         middle = self.middle(fine)
         coarse = self.coarse(middle)
         fine, middle, coarse = (
@@ -86,18 +75,9 @@ class CentreNet(nn.Module):
         half = raw[..., 2:].clamp(-2.5, 2.5).exp() * (self.flower_px / 2)
         return torch.cat([centre - half, centre + half], -1)
 
-    def folded(self, device: torch.device, dtype: torch.dtype) -> Self:
-        """Return a copy for detection: norms folded, the convolutions in `dtype`."""
-        net = copy.deepcopy(self).cpu().eval().requires_grad_(False)
-        for module in list(net.modules()):
-            for (first, conv), (second, norm) in itertools.pairwise(list(module.named_children())):
-                if isinstance(conv, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
-                    setattr(module, first, fuse_conv_bn_eval(conv, norm))
-                    setattr(module, second, nn.Identity())
-        for module in net.modules():
-            if isinstance(module, nn.Conv2d):
-                module.to(dtype).to(memory_format=torch.channels_last)
-        return net.to(device)
+    def find(self, pixels: Tensor, floor: float) -> Peaks:
+        """Find the flowers centred in each tile's core."""
+        return find_peaks(self, pixels, floor)
 
 
 def _trimmed(features: Tensor, cells: int) -> Tensor:
@@ -106,11 +86,3 @@ def _trimmed(features: Tensor, cells: int) -> Tensor:
 
 def _doubled(features: Tensor) -> Tensor:
     return functional.interpolate(features, scale_factor=2.0)
-
-
-def overlap(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
-    """Return the intersection and the union of paired boxes."""
-    sides = torch.minimum(a[..., 2:], b[..., 2:]) - torch.maximum(a[..., :2], b[..., :2])
-    shared = sides.clamp(min=0).prod(-1)
-    areas = (a[..., 2:] - a[..., :2]).prod(-1) + (b[..., 2:] - b[..., :2]).prod(-1)
-    return shared, areas - shared

@@ -4,28 +4,33 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Callable
+from collections.abc import Sequence
 from dataclasses import dataclass, field
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import safetensors
 import safetensors.torch
 
-from napari_anthesis.errors import AnthesisError, explained
+from napari_anthesis.architectures import Architecture
+from napari_anthesis.errors import AnthesisError, explained, listed, warn
 from napari_anthesis.files import PathLike, existing, written_whole
-from napari_anthesis.models.accurate import AccurateNet
-from napari_anthesis.models.centres import CentreNet
-from napari_anthesis.models.fast import FastNet
+from napari_anthesis.imagery.mosaic import RGB, Mosaic
+from napari_anthesis.models.device import isolate_triton
+from napari_anthesis.models.net import Net
 
 FORMAT_VERSION = 1
 SUFFIX = ".safetensors"
 STARTER = Path(__file__).with_name("starter.safetensors")
-ARCHITECTURES: dict[str, Callable[[int, int], CentreNet]] = {
-    "fast": FastNet,
-    "accurate": AccurateNet,
-}
 
+_NETS = {
+    "fast": "FastNet",
+    "accurate": "AccurateNet",
+    "tundra": "TundraNet",
+    "fasterrcnn": "FasterRcnnNet",
+    "ssd": "SsdNet",
+}
 _KEY = "napari-anthesis"
 _MOST_SPECIES = 10_000
 
@@ -36,7 +41,7 @@ class Model:
 
     Attributes
     ----------
-    net : CentreNet
+    net : Net
     species, bands : tuple of str
         What it tells apart, and the bands that it needs.
     flower_size : float or None
@@ -50,7 +55,7 @@ class Model:
         What it was trained on, and how.
     """
 
-    net: CentreNet = field(repr=False)
+    net: Net = field(repr=False)
     species: tuple[str, ...]
     bands: tuple[str, ...]
     flower_size: float | None
@@ -87,6 +92,25 @@ class Model:
         verdict = f"{learned} {judged} Its threshold is {self.threshold:g}."
         return {"verdict": verdict, "flower_size": self.provenance.get("flower_size", "")}
 
+    def reading(self, mosaics: Sequence[Mosaic]) -> list[Mosaic]:
+        """Name the bands of images that do not, as those of the images that it learned from."""
+        layout = str(self.provenance.get("band_order") or "").split(",")
+        unnamed = [
+            m
+            for m in mosaics
+            if len(m.bands) == len(layout)
+            and set(m.named_bands) <= set(RGB)
+            and not set(self.bands) <= {*m.bands, *RGB}
+            and ("alpha" in m.bands) == ("alpha" in layout)
+        ]
+        if unnamed:
+            warn(
+                f"The bands of {listed([str(m.info) for m in unnamed])} are taken to be "
+                f"{', '.join(layout)}, as in the images that the model learned from. If they are "
+                "not, name them with --bands."
+            )
+        return [m.with_bands(layout) if m in unnamed else m for m in mosaics]
+
     def save(self, path: PathLike) -> None:
         """Write the model as one safetensors file."""
         stored = (
@@ -107,6 +131,15 @@ class Model:
         return safetensors.torch.save(weights, metadata)
 
 
+def build(architecture: Architecture, bands: Sequence[str], species: int) -> Net:
+    """Make an untrained network. Only those that need torchvision take the time to load it."""
+    if architecture.kind != "fast":
+        isolate_triton()
+    kind = getattr(import_module(f"{__package__}.{architecture.kind}"), _NETS[architecture.kind])
+    net: Net = kind(bands, species, *([architecture.switches] if architecture.switches else []))
+    return net
+
+
 def model_path(path: PathLike) -> Path:
     """Return the path of a model file, which must be named as one."""
     if Path(path).suffix.lower() != SUFFIX:
@@ -124,12 +157,13 @@ def load_model(source: PathLike | Model | None = None) -> Model:
         if _KEY not in (file.metadata() or {}):
             raise ValueError("it was made by another program")
         about = json.loads(file.metadata()[_KEY])
-        if about["format_version"] > FORMAT_VERSION or about["architecture"] not in ARCHITECTURES:
+        kind = about["architecture"].partition("+")[0]
+        if about["format_version"] > FORMAT_VERSION or kind not in _NETS:
             raise AnthesisError(f"{path} was made by a newer napari-anthesis. Upgrade to use it.")
         species, bands = tuple(map(str, about["species"])), tuple(map(str, about["bands"]))
         if not (0 < len(species) <= _MOST_SPECIES and 0 < len(bands) <= 512):
             raise ValueError(f"it has {len(species)} species and {len(bands)} bands")
-        net = ARCHITECTURES[about["architecture"]](len(bands), len(species))
+        net = build(Architecture.parse(about["architecture"]), bands, len(species))
         weights = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
         if not all(tensor.isfinite().all() for tensor in weights.values()):
             raise ValueError("some of its weights are not numbers")

@@ -1,29 +1,26 @@
-"""From a network's features to flowers, on the device that holds them."""
+"""From a heat map to flowers, on the device that holds them."""
 
 from __future__ import annotations
 
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
 
-from napari_anthesis.models.centres import COARSEST, STRIDE, CentreNet, overlap
+from napari_anthesis.models.net import COARSEST, MOST_CANDIDATES, SAME_FLOWER, STRIDE, Peaks
 
-MOST_CANDIDATES = 8
-_SAME_FLOWER = 0.45
+if TYPE_CHECKING:
+    from napari_anthesis.models.centres import CentreNet
+
 _ROWS = 32
 
 
-class Peaks(NamedTuple):
-    """The flowers of a batch of tiles, in raster order."""
-
-    cells: Tensor
-    """(N, 3): the tile in the batch, and the row and column in that tile's core."""
-    corners: Tensor
-    """(N, 4), relative to the centre of the cell."""
-    scores: Tensor
-    candidates: Tensor
-    probabilities: Tensor
+def overlap(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
+    """Return the intersection and the union of paired boxes."""
+    sides = torch.minimum(a[..., 2:], b[..., 2:]) - torch.maximum(a[..., :2], b[..., :2])
+    shared = sides.clamp(min=0).prod(-1)
+    areas = (a[..., 2:] - a[..., :2]).prod(-1) + (b[..., 2:] - b[..., :2]).prod(-1)
+    return shared, areas - shared
 
 
 def find_peaks(net: CentreNet, pixels: Tensor, floor: float) -> Peaks:
@@ -58,7 +55,7 @@ def find_peaks(net: CentreNet, pixels: Tensor, floor: float) -> Peaks:
     boxes = net.corners(nearby) + shifts
     middle = len(shifts) // 2
     shared, union = overlap(boxes, boxes[:, middle, None])
-    same = shared > _SAME_FLOWER * union
+    same = shared > SAME_FLOWER * union
     kept = (~(better & same).any(1)).nonzero()[:, 0]
     votes = (heat[at].sigmoid() ** 2 * same)[kept, :, None]
     cells = cells[kept]

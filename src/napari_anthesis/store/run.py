@@ -55,7 +55,10 @@ class Searched:
 
 @dataclass(frozen=True)
 class Method:
-    """How a run's boxes were found. `note` is what its model wants every user to know."""
+    """How a run's boxes were found. `note` is what its model wants every user to know.
+
+    `bands` are the images' bands in order, if the user or the model named them.
+    """
 
     model: str
     species: tuple[str, ...]
@@ -64,6 +67,8 @@ class Method:
     flower_size_from: str
     device: str
     version: str
+    bands: str | None = None
+    min_ndvi: float | None = None
 
     @property
     def model_name(self) -> str:
@@ -253,6 +258,8 @@ class Run:
             "flower_size": method.flower_size,
             "flower_size_from": method.flower_size_from,
             "device": method.device,
+            "bands": method.bands,
+            "min_ndvi": method.min_ndvi,
             "boxes_kept_by_corrections": len(self.corrections.flowers),
             "checked_areas": len(self.corrections.checked),
             "phenology": list(self.reading.curves or ()),

@@ -12,7 +12,6 @@ from torch import Tensor
 from napari_anthesis.boxes import Array, turned
 from napari_anthesis.detection.scaled import resized
 
-SIDE = 128
 _ZOOM, _ZOOM_FOR_FEW = 1.3, 1.7
 _DEGRADED = 0.15
 _ON_A_FLOWER = 0.6
@@ -40,15 +39,16 @@ class Crops:
         seed: int,
         weights: Sequence[float] | None = None,
         *,
+        side: int = 128,
         few: bool = False,
     ) -> None:
-        self._sheets, self._few = sheets, few
+        self._sheets, self._side, self._few = sheets, side, few
         self._rng = np.random.default_rng(seed)
         self._shares = np.cumsum(weights or [s.pixels[..., 0].size for s in sheets], dtype=float)
         self._shares /= self._shares[-1]
 
     def batch(self, size: int) -> tuple[Tensor, list[Sheet]]:
-        """Return (size, SIDE, SIDE, bands) levels from 0 to 255, and each crop's labels."""
+        """Return (size, side, side, bands) levels from 0 to 255, and each crop's labels."""
         chosen = np.searchsorted(self._shares, self._rng.random(size))
         crops = [self._turned(self._cut(self._sheets[i])) for i in chosen]
         crops = list(map(self._degraded, crops)) if self._few else crops
@@ -57,7 +57,7 @@ class Crops:
     def _cut(self, sheet: Sheet) -> Sheet:
         rng = self._rng
         height, width, bands = sheet.pixels.shape
-        side = round(SIDE * (_ZOOM_FOR_FEW if self._few else _ZOOM) ** rng.uniform(-1, 1))
+        side = round(self._side * (_ZOOM_FOR_FEW if self._few else _ZOOM) ** rng.uniform(-1, 1))
         slack = np.array([width, height]) - side
         origin = rng.uniform(np.minimum(slack, 0) - 12, np.maximum(slack, 0) + 12)
         if len(sheet.corners) and rng.random() < _ON_A_FLOWER:
@@ -71,19 +71,21 @@ class Crops:
         top, left = max(-y, 0), max(-x, 0)
         window[top : top + part.shape[0], left : left + part.shape[1]] = part
         corners, unsure = (
-            (c - (x, y, x, y)) * (SIDE / side) for c in (sheet.corners, sheet.unsure)
+            (c - (x, y, x, y)) * (self._side / side) for c in (sheet.corners, sheet.unsure)
         )
         centres = (corners[:, :2] + corners[:, 2:]) / 2
-        inside = ((centres >= 0) & (centres < SIDE)).all(1)
+        inside = ((centres >= 0) & (centres < self._side)).all(1)
         unsure = np.concatenate([unsure, corners[~inside]])
-        unsure = unsure[((unsure[:, 2:] > 0) & (unsure[:, :2] < SIDE)).all(1)]
-        return Sheet(resized(window, SIDE, SIDE), corners[inside], sheet.species[inside], unsure)
+        unsure = unsure[((unsure[:, 2:] > 0) & (unsure[:, :2] < self._side)).all(1)]
+        return Sheet(
+            resized(window, self._side, self._side), corners[inside], sheet.species[inside], unsure
+        )
 
     def _turned(self, crop: Sheet) -> Sheet:
         pixels, boxes = crop.pixels, [crop.corners, crop.unsure]
         for _ in range(self._rng.integers(4)):
             pixels = np.rot90(pixels)
-            boxes = [turned(b, SIDE) for b in boxes]
+            boxes = [turned(b, self._side) for b in boxes]
         if self._rng.random() < 0.5:
             pixels = pixels.swapaxes(0, 1)
             boxes = [b[:, [1, 0, 3, 2]] for b in boxes]
@@ -92,8 +94,8 @@ class Crops:
     def _degraded(self, crop: Sheet) -> Sheet:
         rng, pixels = self._rng, crop.pixels
         if rng.random() < _DEGRADED:
-            side = round(SIDE * rng.uniform(0.55, 0.95))
-            pixels = resized(resized(pixels, side, side), SIDE, SIDE)
+            side = round(self._side * rng.uniform(0.55, 0.95))
+            pixels = resized(resized(pixels, side, side), self._side, self._side)
         if rng.random() < _DEGRADED:
             noise = rng.standard_normal(pixels.shape, np.float32) * rng.uniform(2, 8)
             pixels = (pixels + noise).clip(0, 255).astype(np.uint8)

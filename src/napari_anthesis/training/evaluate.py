@@ -2,25 +2,29 @@
 
 from __future__ import annotations
 
-import math
+import os
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from napari_anthesis.boxes import COLOUR_GROUPS, UNNAMED, Boxes, species_key
 from napari_anthesis.datasets.dataset import Dataset
-from napari_anthesis.datasets.reading import TESTING, read_dataset
-from napari_anthesis.errors import AnthesisError, listed, nearest, warn
-from napari_anthesis.evaluation.metrics import Scores, score
-from napari_anthesis.files import PathLike, existing
-from napari_anthesis.formats.annotations import Annotations
+from napari_anthesis.datasets.hold_out import learned_from
+from napari_anthesis.datasets.layout import TESTING
+from napari_anthesis.datasets.reading import as_dataset
+from napari_anthesis.errors import AnthesisError, listed, warn
+from napari_anthesis.evaluation.judging import judge_boxes, judge_counts
+from napari_anthesis.evaluation.matching import Rule
+from napari_anthesis.evaluation.result import Evaluation
+from napari_anthesis.files import PathLike, existing, output_named
+from napari_anthesis.formats.annotations import Annotations, match_images
 from napari_anthesis.formats.box_files import read_box_file
+from napari_anthesis.formats.count_table import read_counts
 from napari_anthesis.progress import Progress, silent
 from napari_anthesis.store.corrections import Corrections
 from napari_anthesis.store.database import SUFFIX
-from napari_anthesis.store.run import LOWEST_SCORE, Reading, Run
+from napari_anthesis.store.run import LOWEST_SCORE, Run
 from napari_anthesis.store.survey import open_run
 
 if TYPE_CHECKING:
@@ -32,17 +36,20 @@ def evaluate(
     model: PathLike | Model | None = None,
     *,
     predictions: PathLike | Run | None = None,
+    people: PathLike | Sequence[PathLike] = (),
     iou: float = 0.5,
     centre: float | None = None,
     ignore_species: bool = False,
     threshold: float | None = None,
+    report: PathLike | None = None,
     flower_size: str | float | None = None,
     image: Any = None,
     bands: str | Sequence[str] | None = None,
+    min_ndvi: float | None = None,
     device: str = "auto",
     progress: Progress = silent,
-) -> Scores:
-    """Return precision, recall, F1, average precision and the count ratio.
+) -> Evaluation:
+    """Return precision, recall, F1, average precision, the count ratio and the mistakes.
 
     Parameters
     ----------
@@ -52,7 +59,9 @@ def evaluate(
     model : path or Model, optional
         Without a model or predictions, the starter.
     predictions : path or Run, optional
-        A box file, a COCO results list or a survey file.
+        A box file, a COCO results list, a survey file, or a table of counts.
+    people : paths, optional
+        A box file for each person, to set beside the model on the same images.
     iou : float
         The least overlap of a hit.
     centre : float, optional
@@ -61,53 +70,72 @@ def evaluate(
         Always so for the starter's colour groups, and for boxes without names.
     threshold : float, optional
         By default the model's or the run's own; of a box file, every box counts.
+    report : path, optional
+        An ``.html`` file to write.
     image : path, folder or list, optional
         The images, if they are not beside the labels.
-    flower_size, bands, device, progress : optional
+    flower_size, bands, min_ndvi, device, progress : optional
         As for `detect`.
     """
-    if model is not None and predictions is not None:
-        raise AnthesisError("Give a model or predictions, not both.")
-    if not 0 < iou <= 1 or (centre is not None and not 0 < centre < math.inf):
-        raise AnthesisError(
-            "The IoU must be above 0 and at most 1, and the distance between centres above 0."
-        )
-    Reading(0).changed(threshold)
-    labelled = (
-        dataset if isinstance(dataset, Dataset) else read_dataset(dataset, TESTING, bands, image)
-    )
+    if predictions is not None and (model is not None or min_ndvi is not None):
+        raise AnthesisError("Give a model with its settings or predictions, not both.")
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise AnthesisError(f"The threshold {threshold} is out of range. Give one from 0 to 1.")
+    rule = Rule(iou, centre)
+    files = list(map(existing, [people] if isinstance(people, str | os.PathLike) else people))
+    if report is not None:
+        output_named(report, ".html", "A report")
+    labelled = as_dataset(dataset, TESTING, bands, image)
+    rule.check(labelled.on_checked_ground(labelled.boxes))
+    notes = []
     if predictions is None:
-        predictions = search(
-            labelled, model, flower_size=flower_size, device=device, progress=progress
-        )
-    source = "The run" if isinstance(predictions, Run) else existing(predictions)
-    if not isinstance(source, str) and source.suffix.lower() == SUFFIX:
-        predictions = open_run(source)
+        from napari_anthesis.models.model import load_model
+
+        model = load_model(model)
+        if seen := learned_from(labelled, model.provenance.get("ground", {})):
+            notes.append(
+                f"The model learned from images with the name and size of {listed(seen)}. If they "
+                "are the same, these figures flatter it."
+            )
+        options = {"flower_size": flower_size, "min_ndvi": min_ndvi, "threshold": threshold}
+        predictions = search(labelled, model, **options, device=device, progress=progress)
+    elif not isinstance(predictions, Run) and existing(predictions).suffix.lower() == SUFFIX:
+        predictions = open_run(predictions)
+
+    counted = None
     if isinstance(predictions, Run):
-        threshold = threshold or predictions.threshold
-        # Without its corrections, which would be judged against themselves.
-        species = predictions.method.species
-        plain = replace(predictions, frozen=Corrections(species, np.arange(len(species))))
-        found = Annotations(predictions.images, plain.at(LOWEST_SCORE).boxes)
+        run = predictions.at(threshold)
+        labelled, found = _searched(labelled, run), _uncorrected(run)
+        subject, threshold = run.method.model, run.threshold
     else:
+        path = existing(predictions)
+        counted = read_counts(path) if path.suffix.lower() in (".csv", ".tsv") else None
         coco = labelled.source if labelled.source and labelled.source.is_file() else None
-        found = read_box_file(existing(predictions), labelled.images, coco)
-    boxes = labelled.on_checked_ground(found.placed_on(labelled.images, source)[0].boxes)
-    labels = labelled.on_checked_ground(labelled.boxes)
-    if centre is None and not (labels.sizes.all() and boxes.sizes.all()):
-        raise AnthesisError(
-            "Points have no area to overlap. Match them with --centre, such as --centre 10."
+        subject = path.name
+        found = (
+            Annotations((), labelled.boxes[:0])
+            if counted
+            else read_box_file(path, labelled.images, coco)
         )
-    by_species = not ignore_species and _comparable(boxes, labels)
-    return score(
-        boxes,
-        labels,
-        threshold=threshold,
-        iou=iou,
-        within=centre,
-        by_species=by_species,
-        crowds=labelled.crowds,
+    if counted and (files or threshold):
+        raise AnthesisError(f"{subject} has only counts, so people and a threshold do not apply.")
+    result = (
+        judge_counts(labelled, counted, ignore_species=ignore_species)
+        if counted
+        else judge_boxes(
+            labelled,
+            found,
+            subject,
+            rule,
+            threshold=threshold,
+            ignore_species=ignore_species,
+            people=files,
+        )
     )
+    result = replace(result, notes=(*notes, *result.notes))
+    if report is not None:
+        result.write_report(report)
+    return result
 
 
 def search(dataset: Dataset, model: PathLike | Model | None, **options: Any) -> Run:
@@ -123,21 +151,24 @@ def search(dataset: Dataset, model: PathLike | Model | None, **options: Any) -> 
     return detect(dataset.mosaics, model, region=regions, **options)
 
 
-def _comparable(predictions: Boxes, labels: Boxes) -> bool:
-    """Whether both sides name species; warn of names that only the labels have."""
-    predicted, wanted = (set(map(species_key, b.names)) for b in (predictions, labels))
-    colours = set(COLOUR_GROUPS)
-    if (
-        predicted <= {UNNAMED}
-        or wanted <= {UNNAMED}
-        or (predicted <= colours and not wanted <= colours and not predicted <= wanted)
-    ):
-        return False
-    if missing := [
-        n + nearest(n, predictions.names) for n in labels.names if species_key(n) not in predicted
-    ]:
+def _uncorrected(run: Run) -> Annotations:
+    """Return a run's boxes of every score. Its corrections would be judged against themselves."""
+    named = run.corrections
+    plain = replace(run, frozen=Corrections(named.names, named.renaming))
+    return Annotations(run.images, plain.at(LOWEST_SCORE).boxes)
+
+
+def _searched(dataset: Dataset, run: Run) -> Dataset:
+    """Leave out the labelled images and flowers that a run did not search."""
+    index = match_images(dataset.images, run.images, "The labels")
+    if (index < 0).all():
+        return dataset
+    searched = dataset.subset(np.flatnonzero(index >= 0).tolist())
+    inside = run.on_searched_ground(searched.boxes.moved(index[index >= 0]))
+    searched = replace(searched, boxes=searched.boxes[inside])
+    before, after = (len(d.on_checked_ground(d.boxes)) for d in (dataset, searched))
+    if after < before:
         warn(
-            f"The predictions never name {listed(missing)}, so those labels all count as missed. "
-            "To judge boxes alone, use --ignore-species."
+            f"{before - after} labels lie on ground that the run did not search, and are left out."
         )
-    return True
+    return searched

@@ -11,14 +11,16 @@ import numpy as np
 
 from napari_anthesis.datasets.dataset import Dataset
 from napari_anthesis.errors import Cancelled
+from napari_anthesis.evaluation.matching import Rule
 from napari_anthesis.evaluation.metrics import Scores, score, unbiased_threshold
+from napari_anthesis.evaluation.trial import Trial
 from napari_anthesis.imagery.flower_size import FlowerSize
 from napari_anthesis.models.device import Device
 from napari_anthesis.models.model import Model
 from napari_anthesis.progress import Lesson, Meter
 from napari_anthesis.training.evaluate import search
 
-_LOWEST, _HIGHEST = 0.15, 0.85
+_LOWEST, _HIGHEST = 0.15, 0.99
 _ON_LEARNED_GROUND = 0.85
 """A model is too sure of flowers that it has memorised, so their threshold is lowered."""
 _CHECKS = 10
@@ -52,23 +54,11 @@ class Judge:
             ground, self._model, flower_size=str(self._size), device=self._place.place.type
         )
         found, labels = ground.on_checked_ground(run.boxes), ground.on_checked_ground(ground.boxes)
-        threshold = round(
-            float(
-                np.clip(
-                    self._share * unbiased_threshold(found.scores, len(labels)),
-                    _LOWEST,
-                    self._highest,
-                )
-            ),
-            3,
-        )
-        return score(
-            found,
-            labels,
-            threshold=threshold,
-            within=float(np.median(labels.sizes)) / 2,
-            crowds=ground.crowds,
-        )
+        rule = Rule(within=float(np.median(labels.sizes)) / 2)
+        trial = Trial.of(found, labels, rule, crowds=ground.crowds)
+        judged = trial.predictions.scores[trial.verdicts(rule)[0].judged]
+        threshold = self._share * unbiased_threshold(judged, len(labels))
+        return score(trial, round(float(np.clip(threshold, _LOWEST, self._highest)), 3))
 
     def check(self) -> float:
         """Return its F1 now."""
@@ -79,9 +69,12 @@ class Judge:
 
 
 def learn(
-    lessons: Iterator[tuple[float, float]], judge: Judge | None, meter: Meter
+    lessons: Iterator[tuple[float, float]], judge: Judge | None, cost: float, meter: Meter
 ) -> tuple[int, bool]:
-    """Take the steps, with some checks; return their number, and whether the user stopped."""
+    """Take the steps; return their number, and whether the user stopped.
+
+    Checks, each of which should `cost` about so many steps, get a tenth of the time at most.
+    """
     steps, next_share, next_time = 0, 1 / _CHECKS, 0.0
     try:
         for share, loss in lessons:
@@ -89,6 +82,7 @@ def learn(
             if (
                 judge is not None
                 and share >= next_share
+                and steps >= _CHECKS * cost
                 and (started := time.monotonic()) >= next_time
             ):
                 f1, next_share = judge.check(), share + 1 / _CHECKS

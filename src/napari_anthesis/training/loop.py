@@ -9,12 +9,15 @@ from collections.abc import Generator, Iterator
 
 import torch
 
-from napari_anthesis.models.centres import CentreNet
 from napari_anthesis.models.device import Device, isolate_triton
+from napari_anthesis.models.net import Net
 from napari_anthesis.training.crops import Crops
-from napari_anthesis.training.loss import detection_loss
+from napari_anthesis.training.recipes import Stage
 
 _WARM_UP = 0.03
+_DECAY, _DECAY_AT = 0.1, 0.75
+_LONGEST = (5.0, 0.3)
+"""The limit of the gradient's norm with AdamW and with SGD."""
 
 
 def by_clock(seconds: float) -> Iterator[float]:
@@ -31,34 +34,55 @@ def by_steps(steps: int) -> Iterator[float]:
 
 
 def fit(
-    net: CentreNet,
+    net: Net,
+    stages: Iterator[Stage],
     crops: Crops,
     schedule: Iterator[float],
     device: Device,
     *,
     batch: int,
     rate: float,
+    sgd: bool = False,
 ) -> Generator[tuple[float, float], None, None]:
     """Train a network in place, yielding after each step the share done and the loss."""
     isolate_triton()
     net.to(device.place).to(memory_format=torch.channels_last).train()
-    weights = [p for p in net.parameters() if p.ndim > 1]
-    others = [p for p in net.parameters() if p.ndim <= 1]
-    groups = [{"params": weights, "weight_decay": 0.05}, {"params": others, "weight_decay": 0.0}]
-    optimiser = torch.optim.AdamW(groups, fused=True)
+    free = [p for p in net.parameters() if p.requires_grad]
+    begun = until = 0.0
     try:
         for share in schedule:
-            pace = min(1, 0.05 + share / _WARM_UP) * (1 + math.cos(math.pi * share)) / 2
+            while share >= until:
+                stage = next(stages)
+                begun, until = until, stage.until
+                chosen = {p for part in stage.learning for p in part.parameters()}
+                for p in free:
+                    p.requires_grad_(p in chosen)
+                learning = [p for p in free if p.requires_grad]
+                optimiser = _optimiser(learning, sgd=sgd)
+            done = (share - begun) / (until - begun)
+            decay = _DECAY ** (done > _DECAY_AT) if sgd else (1 + math.cos(math.pi * done)) / 2
             for group in optimiser.param_groups:
-                group["lr"] = rate * pace
+                group["lr"] = rate * min(1, 0.05 + done / _WARM_UP) * decay
             pixels, labels = crops.batch(batch)
             with device.mixed():
-                features = net(pixels.to(device.place))
-            loss = detection_loss(net, features.float(), labels)
+                loss = stage.loss(pixels.to(device.place), labels)
             optimiser.zero_grad()
             torch.autograd.backward(loss)
-            torch.nn.utils.clip_grad_norm_(net.parameters(), 5.0, foreach=True)
-            optimiser.step()
+            if torch.nn.utils.clip_grad_norm_(learning, _LONGEST[sgd], foreach=True).isfinite():
+                optimiser.step()
             yield share, loss.item()
     finally:
+        for p in free:
+            p.requires_grad_()
+        net.zero_grad()
         net.cpu().to(memory_format=torch.contiguous_format).eval()
+
+
+def _optimiser(learning: list[torch.nn.Parameter], *, sgd: bool) -> torch.optim.Optimizer:
+    groups = [
+        {"params": [p for p in learning if p.ndim > 1], "weight_decay": 5e-4 if sgd else 0.05},
+        {"params": [p for p in learning if p.ndim <= 1], "weight_decay": 0.0},
+    ]
+    if sgd:
+        return torch.optim.SGD(groups, momentum=0.9, fused=True)
+    return torch.optim.AdamW(groups, fused=True)

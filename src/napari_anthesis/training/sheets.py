@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 import numpy as np
@@ -81,6 +81,17 @@ def dataset_sheets(
                 )
             )
         yield sheets
+
+
+def band_means(sheets: Sequence[Sheet]) -> Array:
+    """Return each band's mean level on the ground, which is where not all are black."""
+    sums, count = np.zeros(sheets[0].pixels.shape[2]), 0
+    for sheet in sheets:
+        for top in range(0, len(sheet.pixels), _PIECE):
+            pixels = sheet.pixels[top : top + _PIECE]
+            sums += pixels.sum((0, 1))
+            count += int(pixels.any(2).sum())
+    return sums / max(count, 1)
 
 
 def _around(area: Window, image: Window) -> Array:

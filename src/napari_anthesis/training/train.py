@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import datetime as dt
 import math
+import time
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import asdict, replace
@@ -12,30 +13,32 @@ from typing import Any
 import numpy as np
 import torch
 
-from napari_anthesis.boxes import Boxes
+from napari_anthesis.architectures import Architecture
+from napari_anthesis.boxes import Array, Boxes
 from napari_anthesis.datasets.dataset import Dataset
-from napari_anthesis.datasets.reading import read_dataset
-from napari_anthesis.datasets.split import ground_of, hold_out
+from napari_anthesis.datasets.hold_out import FEWEST, check_apart_ground, ground_of, hold_out
+from napari_anthesis.datasets.layout import TRAINING, VALIDATION
+from napari_anthesis.datasets.reading import as_dataset, read_validation
 from napari_anthesis.detection.engine import Engine
 from napari_anthesis.detection.sizing import find_flower_size
-from napari_anthesis.errors import AnthesisError
+from napari_anthesis.errors import AnthesisError, listed, warn
 from napari_anthesis.files import PathLike, check_writable
 from napari_anthesis.imagery.flower_size import FlowerSize
-from napari_anthesis.models.accurate import AccurateNet
-from napari_anthesis.models.centres import CentreNet
+from napari_anthesis.imagery.mosaic import RGB, band_order
 from napari_anthesis.models.device import Device
-from napari_anthesis.models.model import ARCHITECTURES, Model, load_model, model_path
+from napari_anthesis.models.model import Model, build, load_model, model_path
+from napari_anthesis.models.net import Net
 from napari_anthesis.progress import Meter, Progress, silent
 from napari_anthesis.store.run import ASSUMED, LOWEST_SCORE
 from napari_anthesis.training.crops import Crops
 from napari_anthesis.training.judge import Judge, learn
 from napari_anthesis.training.loop import by_clock, by_steps, fit
-from napari_anthesis.training.sheets import dataset_sheets
+from napari_anthesis.training.recipes import recipe_of, stages
+from napari_anthesis.training.sheets import band_means, dataset_sheets
 from napari_anthesis.version import __version__
 
-_RECIPES = {"fast": (8, 6e-4, 0.5), "accurate": (6, 1.5e-3, 0.42)}
-"""Crops in a step on a CPU, learning rate, and the highest threshold without held-out ground."""
-_CROPS_ON_A_GPU = 64
+_MEANS = "levels.mean"
+_STEP_OVER_SEARCH = 3
 
 
 def train(
@@ -49,6 +52,7 @@ def train(
     flower_size: str | float | None = None,
     image: Any = None,
     bands: str | Sequence[str] | None = None,
+    validation: PathLike | Dataset | None = None,
     seed: int = 0,
     device: str = "auto",
     progress: Progress = silent,
@@ -65,8 +69,9 @@ def train(
         which only the checked areas are used.
     output : path, optional
         The ``.safetensors`` file to write.
-    architecture : {"fast", "accurate"}, optional
+    architecture : {"fast", "accurate", "tundra", "fasterrcnn", "ssd"}, optional
         By default that of `start`. Another one does not go on from `start`.
+        Switches follow a plus, as in ``"tundra+no-context"``.
     minutes : float
         How long to train.
     steps : int, optional
@@ -78,17 +83,17 @@ def train(
     image : path, folder or list, optional
         The images, if they are not beside the labels.
     bands : str, optional
-        The images' bands in order.
+        The images' bands in order. The model learns from all that have a name.
+    validation : path or Dataset, optional
+        Labels that set the threshold in place of a part of `dataset`, if they are
+        40 or more. By default the ``val`` part of a set that also has ``test``.
     seed : int
     device : {"auto", "cpu", "cuda", "mps"}
     progress : callable, optional
         Its steps bring a `Lesson` each. Cancelling while the model learns ends
         that early, and the best model so far is still saved and returned.
     """
-    if architecture not in (None, *ARCHITECTURES):
-        raise AnthesisError(
-            f"There is no architecture '{architecture}'. Choose {' or '.join(ARCHITECTURES)}."
-        )
+    wanted = Architecture.parse(architecture) if architecture else None
     if not 0 < minutes < math.inf or (steps is not None and steps < 1) or seed < 0:
         raise AnthesisError(
             "The minutes and steps of training must be above 0, and the seed 0 or more."
@@ -96,9 +101,8 @@ def train(
     if output is not None:
         check_writable(model_path(output))
     place, earlier = Device.choose(device), load_model(start)
-    labelled = (
-        dataset if isinstance(dataset, Dataset) else read_dataset(dataset, bands=bands, image=image)
-    )
+    labelled = as_dataset(dataset, TRAINING, bands, image)
+    labelled = replace(labelled, mosaics=tuple(earlier.reading(labelled.mosaics)))
     labels = labelled.on_checked_ground(labelled.boxes)
     if not len(labels):
         raise AnthesisError(
@@ -110,44 +114,57 @@ def train(
         if flower_size is None
         else FlowerSize.parse(flower_size)
     )
-    pixels = np.array([math.sqrt(math.prod(size.in_pixels(info))) for info in labelled.images])
-    labelled = replace(
-        labelled,
-        boxes=labelled.boxes.sized(pixels[labelled.boxes.images]).of_species(labels.species),
-    )
-    architecture = architecture or earlier.architecture
-    seen = earlier.provenance.get("ground", {}) if architecture == earlier.architecture else {}
-    learned, held_out = hold_out(labelled, seed, seen)
+    labelled = _boxed(labelled, size)
+    labelled = replace(labelled, boxes=labelled.boxes.of_species(labels.species))
+    design = wanted or Architecture.parse(earlier.architecture)
+    goes_on = str(design) == earlier.architecture
+    seen = earlier.provenance.get("ground", {}) if goes_on else {}
+    if validation is None and image is None and not isinstance(dataset, Dataset):
+        validation = read_validation(dataset, bands)
+    own = None if validation is None else as_dataset(validation, VALIDATION, bands)
+    if own is None or len(own.on_checked_ground(own.boxes)) < FEWEST:
+        learned, held_out = hold_out(labelled, seed, seen)
+    else:
+        learned, held_out = labelled, _boxed(own, size)
+        check_apart_ground(learned, held_out)
 
+    recipe, species = recipe_of(design), labelled.boxes.names
+    batch, side = recipe.on_cpu if place.is_cpu else recipe.on_gpu
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
-        net, origin = _first_weights(architecture, earlier, labelled.boxes.names)
-    batch, rate, highest = _RECIPES[architecture]
-    name = model_path(output).stem if output else "unsaved"
-    model = Model(
-        net,
-        labelled.boxes.names,
-        earlier.bands,
-        float(np.median(pixels)),
-        LOWEST_SCORE,
-        name=name,
-        architecture=architecture,
-    )
-    judge = Judge(model, held_out or learned, size, place, highest=None if held_out else highest)
-    with dataset_sheets(learned, model, size, progress) as sheets:
-        schedule = by_clock(60 * minutes) if steps is None else by_steps(steps)
-        lessons = fit(
+        net = build(design, _bands(labelled), len(species))
+        origin = _first_weights(net, earlier if goes_on else None, species)
+        model = Model(
             net,
-            Crops(sheets, seed, few=True),
-            schedule,
-            place,
-            batch=batch if place.is_cpu else _CROPS_ON_A_GPU,
-            rate=rate,
+            species,
+            net.bands,
+            float(np.median(_pixels(labelled, size))),
+            LOWEST_SCORE,
+            name=model_path(output).stem if output else "unsaved",
+            architecture=str(design),
         )
-        with closing(lessons):
-            done, stopped = learn(
-                lessons, judge if held_out else None, Meter(progress, f"Training on {place}", 1)
+        ground = held_out or learned
+        judge = Judge(model, ground, size, place, highest=None if held_out else recipe.rough)
+        zoom = net.flower_px / _pixels(ground, size)
+        searched = sum(window.area * zoom[image] ** 2 for image, window in ground.areas())
+        with dataset_sheets(learned, model, size, progress) as sheets:
+            if _MEANS in net.state_dict():
+                net.get_buffer(_MEANS).copy_(torch.from_numpy(band_means(sheets)))
+            lessons = fit(
+                net,
+                stages(net, design),
+                Crops(sheets, seed, side=side, few=True),
+                by_clock(60 * minutes) if steps is None else by_steps(steps),
+                place,
+                batch=batch,
+                rate=recipe.rate,
+                sgd=recipe.sgd,
             )
+            cost = searched / (_STEP_OVER_SEARCH * batch * side**2)
+            began, meter = time.monotonic(), Meter(progress, f"Training on {place}", 1)
+            with closing(lessons):
+                done, stopped = learn(lessons, judge if held_out else None, cost, meter)
+            seconds = time.monotonic() - began
     if stopped and judge.best is not None:
         judge.check()
         net.load_state_dict(judge.best[1])
@@ -159,7 +176,9 @@ def train(
         "flower_size": str(size),
         "images": len(learned.mosaics),
         "labels": len(learned.on_checked_ground(learned.boxes)),
+        "band_order": band_order(labelled.mosaics),
         "steps": done,
+        "seconds": round(seconds, 1),
         "stopped_early": stopped,
         "seed": seed,
         "device": str(place),
@@ -170,6 +189,16 @@ def train(
     if output is not None:
         model.save(output)
     return model
+
+
+def _pixels(dataset: Dataset, size: FlowerSize) -> Array:
+    """Return the flower size in each image."""
+    return np.array([math.sqrt(math.prod(size.in_pixels(info))) for info in dataset.images])
+
+
+def _boxed(dataset: Dataset, size: FlowerSize) -> Dataset:
+    """Give clicked points a box."""
+    return replace(dataset, boxes=dataset.boxes.sized(_pixels(dataset, size)[dataset.boxes.images]))
 
 
 def _size(dataset: Dataset, earlier: Model, place: Device, progress: Progress) -> FlowerSize:
@@ -191,20 +220,31 @@ def _size(dataset: Dataset, earlier: Model, place: Device, progress: Progress) -
     return FlowerSize(float(f"{centimetres:.3g}"), "cm")
 
 
-def _first_weights(
-    architecture: str, earlier: Model, species: tuple[str, ...]
-) -> tuple[CentreNet, str]:
-    """Make a network from an earlier model, but for the names of other species; say from what."""
-    net = ARCHITECTURES[architecture](len(earlier.bands), len(species))
-    if architecture != earlier.architecture:
-        if isinstance(net, AccurateNet):
-            net.start_from_imagenet()
-            return net, "ImageNet"
-        earlier = load_model()
-    last = f"species.{len(net.species) - 1}."
-    weights = earlier.net.state_dict()
-    net.load_state_dict(
-        {k: v for k, v in weights.items() if species == earlier.species or not k.startswith(last)},
-        strict=False,
-    )
-    return net, earlier.label
+def _bands(dataset: Dataset) -> tuple[str, ...]:
+    """Return the named bands that every image has, the colours first."""
+    each = [set(mosaic.named_bands) for mosaic in dataset.mosaics]
+    if not (shared := set.intersection(*each)):
+        raise AnthesisError(
+            "The images have no named band in common. Name their bands with --bands."
+        )
+    if unused := sorted(set.union(*each) - shared):
+        warn(f"Only some images have the band {listed(unused)}, so the model does not use it.")
+    return (*(band for band in RGB if band in shared), *sorted(shared - set(RGB)))
+
+
+def _first_weights(net: Net, earlier: Model | None, species: tuple[str, ...]) -> str:
+    """Start a network from an earlier model of its kind, or else its own way; say from what."""
+    if earlier is None and (origin := net.start()):
+        return origin
+    earlier = earlier or load_model()
+    theirs = earlier.net.state_dict()
+    # The layers that name species are those whose shape depends on their number.
+    other = build(Architecture.parse(earlier.architecture), earlier.bands, len(earlier.species) + 1)
+    shapes = {name: tensor.shape for name, tensor in other.state_dict().items()}
+    kept = {
+        name: tensor
+        for name, tensor in theirs.items()
+        if (species == earlier.species or tensor.shape == shapes[name]) and name != _MEANS
+    }
+    net.adopt(kept, earlier.bands)
+    return earlier.label

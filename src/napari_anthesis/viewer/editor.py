@@ -80,7 +80,7 @@ class Editor:
             label, box = same_flowers(labels, there)
             apart = np.hypot(*(labels.centres[label] - there.centres[box]).T)
             order = np.argsort(apart)
-            old = there[Pairs(len(there), box[order], label[order], -apart[order]).hits()]
+            old = there[Pairs(len(there), box[order], label[order], -apart[order]).partners() >= 0]
             kept = self._keeping_neighbours(f"take {len(labels)} labels", {FLOWER: labels}, old)
             flowers = kept.boxes[FLOWER]
             wanted = (np.arange(len(flowers)) < len(labels)) | ~in_areas(flowers, areas)

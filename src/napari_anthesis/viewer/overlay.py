@@ -137,7 +137,8 @@ class Overlay:
             shown |= {number: frames[frame] for frame, number in view._images.items()}
         images = enumerate(self.flowers.plan.images)
         return open_images(
-            [shown.get(n) or open_images(i.path)[i.frame or 0] for n, i in images], bands=bands
+            [shown.get(n) or open_images(i.path)[i.frame or 0] for n, i in images],
+            bands=bands or self.flowers.plan.method.bands,
         )
 
     def in_sight(self) -> tuple[int, Window]:

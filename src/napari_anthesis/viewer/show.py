@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from napari.layers import Image
 
 from napari_anthesis.errors import AnthesisError
+from napari_anthesis.evaluation.result import Evaluation
 from napari_anthesis.files import PathLike
 from napari_anthesis.imagery.mosaic import ImageInfo, Mosaic
 from napari_anthesis.imagery.opening import layer_mosaics, open_images
@@ -20,23 +21,26 @@ from napari_anthesis.store.survey import Survey, open_survey
 from napari_anthesis.version import __version__
 from napari_anthesis.viewer.flowers import Flowers
 from napari_anthesis.viewer.image_layers import layer_data, shows
+from napari_anthesis.viewer.outcome_layers import show_outcome
 from napari_anthesis.viewer.overlay import KEY, Overlay
 
 if TYPE_CHECKING:
     from napari import Viewer
 
 
-def show(viewer: Viewer, images: Any = None, flowers: Run | None = None) -> None:
-    """Show images lazily, with the flowers of a run over them.
+def show(viewer: Viewer, images: Any = None, flowers: Run | Evaluation | None = None) -> None:
+    """Show images lazily, with the flowers of a run, or the mistakes of an evaluation.
 
     Parameters
     ----------
     viewer : napari.Viewer
     images : path, folder, Mosaic, array, image layer, or a list, optional
-        By default the files that the run searched.
-    flowers : Run, optional
+        By default those that were searched or judged.
+    flowers : Run or Evaluation, optional
     """
-    if images is None and flowers is not None:
+    if images is None and isinstance(flowers, Evaluation):
+        images = flowers.mosaics
+    if images is None and isinstance(flowers, Run):
         if pathless := [i.name for i in flowers.images if i.path is None]:
             raise AnthesisError(
                 f"The run was made on the array '{pathless[0]}', which is in no file. Give it to "
@@ -44,7 +48,9 @@ def show(viewer: Viewer, images: Any = None, flowers: Run | None = None) -> None
             )
         images = list(dict.fromkeys(image.path for image in flowers.images))
     layers = [images] if isinstance(images, Image) else open_layers(viewer, open_images(images))
-    if flowers is not None:
+    if isinstance(flowers, Evaluation):
+        show_outcome(viewer, layers, flowers)
+    elif flowers is not None:
         overlay(viewer, layers, Flowers.of(flowers))
 
 

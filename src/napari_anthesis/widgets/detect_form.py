@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 
 from napari.layers import Image, Layer, Shapes
 from qtpy.QtCore import Signal
-from qtpy.QtWidgets import QFileDialog, QFormLayout, QLineEdit, QWidget
+from qtpy.QtWidgets import QDoubleSpinBox, QFileDialog, QFormLayout, QLineEdit, QWidget
 
 from napari_anthesis.errors import AnthesisError
 from napari_anthesis.imagery.flower_size import SMALLEST
-from napari_anthesis.imagery.mosaic import Mosaic
+from napari_anthesis.imagery.mosaic import RGB, Mosaic
 from napari_anthesis.imagery.opening import IMAGE_SUFFIXES, layer_mosaics, open_images
 from napari_anthesis.phenology.curves import Curves
 from napari_anthesis.store.database import SUFFIX
@@ -40,6 +40,7 @@ class DetectForm(QWidget):  # type: ignore[misc]
         self.viewer = viewer
         self._stored_curves: Curves = {}
         self._images: list[Image] = []
+        self._band_counts: set[int] = set()
         self._regions: list[Shapes | None] = []
         self.image = menu("The image layer to search.")
         self.model = PathField("The starter", "A model file. Leave it empty for the starter.")
@@ -58,6 +59,13 @@ class DetectForm(QWidget):  # type: ignore[misc]
         self.bands = QLineEdit(
             placeholderText="As the file names them",
             toolTip="The bands in order, such as blue,green,red,nir.",
+        )
+        self.min_ndvi = QDoubleSpinBox(
+            maximum=0.95,
+            singleStep=0.05,
+            specialValueText="Off",
+            toolTip="Reject boxes on bare ground, with hardly any pixel of this NDVI around. It "
+            "needs a nir band.",
         )
         self.draw_size = button(
             "Draw", "Draw a box around one typical flower.", panel.guarded(self._draw_size)
@@ -100,6 +108,7 @@ class DetectForm(QWidget):  # type: ignore[misc]
         rare_form = QFormLayout(rare)
         rare_form.addRow("Device", self.device)
         rare_form.addRow("Bands", self.bands)
+        rare_form.addRow("Least NDVI", self.min_ndvi)
         form.addRow(folded("More", rare))
 
         self.image.activated.connect(lambda _: self._image_chosen())
@@ -145,6 +154,7 @@ class DetectForm(QWidget):  # type: ignore[misc]
             "phenology": curves,
             "region": None if region is None else marks.drawn_region(region, self.chosen_layer()),
             "bands": self.band_names,
+            "min_ndvi": self.min_ndvi.value() or None,
             "device": self.device.currentText(),
         }
 
@@ -166,6 +176,8 @@ class DetectForm(QWidget):  # type: ignore[misc]
             self.model.setText(str(model))
         if method.flower_size_from == GIVEN:
             self.flower_size.setText(method.flower_size)
+        self.min_ndvi.setValue(method.min_ndvi or 0)
+        self.bands.setText(method.bands or self.bands.text())
         self.date.setText(reading.date.isoformat() if reading.date else "")
         self._stored_curves = reading.curves or {}
         self.curves.setText(_STORED if reading.curves else "")
@@ -221,9 +233,15 @@ class DetectForm(QWidget):  # type: ignore[misc]
         if "m" not in self.flower_size.text().lower():
             self.flower_size.clear()
         try:
-            dates = {mosaic.info.date for mosaic in layer_mosaics(self.chosen_layer())}
+            mosaics = layer_mosaics(self.chosen_layer())
         except AnthesisError:
-            dates = {None}
+            mosaics = []
+        dates = {mosaic.info.date for mosaic in mosaics} or {None}
+        # The bands stay named for further images from one multispectral camera.
+        counts = {len(mosaic.bands) for mosaic in mosaics}
+        if counts != self._band_counts or min(counts, default=0) <= len(RGB):
+            self.bands.clear()
+        self._band_counts = counts
         known = "From each photo" if len(dates) > 1 else f"{next(iter(dates))}, from the file"
         self.date.setPlaceholderText("Unknown; type it as 2024-06-14" if None in dates else known)
         self._form.setRowVisible(self.frames, self.layer is not None and self.layer.ndim > 2)

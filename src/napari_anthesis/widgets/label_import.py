@@ -22,7 +22,7 @@ from napari_anthesis.widgets.controls import Panel, button, menu, row, stack
 if TYPE_CHECKING:
     from napari import Viewer
 
-_FILES = "Labels (*.csv *.json *.xml *.txt *.yaml *.geojson *.gpkg *.shp)"
+LABEL_FILES = "Labels (*.csv *.json *.xml *.txt *.yaml *.geojson *.gpkg *.shp)"
 
 
 class LabelImport(QWidget):  # type: ignore[misc]
@@ -70,7 +70,7 @@ class LabelImport(QWidget):  # type: ignore[misc]
 
     def _from_file(self) -> None:
         mosaics = self._overlay().mosaics()
-        if path := QFileDialog.getOpenFileName(self, "Take labels", "", _FILES)[0]:
+        if path := QFileDialog.getOpenFileName(self, "Take labels", "", LABEL_FILES)[0]:
             self._take(read_labels(path, image=mosaics), named_only=False)
 
     def _take(self, labels: Dataset, *, named_only: bool) -> None:

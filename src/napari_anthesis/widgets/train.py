@@ -10,9 +10,10 @@ from qtpy.QtWidgets import QDoubleSpinBox, QFormLayout
 
 from napari_anthesis.datasets.dataset import Dataset
 from napari_anthesis.errors import AnthesisError
-from napari_anthesis.widgets.controls import Panel, allow, button, label, menu, row
+from napari_anthesis.widgets.controls import Panel, allow, button, folded, label, menu, row
 from napari_anthesis.widgets.curve import Curve
 from napari_anthesis.widgets.detect import DetectWidget
+from napari_anthesis.widgets.evaluation import EvaluationForm
 from napari_anthesis.widgets.follower import Follower, open_widget
 from napari_anthesis.widgets.jobs import in_worker
 from napari_anthesis.widgets.worker import worker
@@ -20,7 +21,14 @@ from napari_anthesis.widgets.worker import worker
 if TYPE_CHECKING:
     from napari import Viewer
 
-_ARCHITECTURES = {"As the current model": None, "Fast": "fast", "Accurate": "accurate"}
+_ARCHITECTURES = {
+    "As the current model": None,
+    "Fast": "fast",
+    "Accurate": "accurate",
+    "Tundra (published)": "tundra",
+    "Faster R-CNN (published)": "fasterrcnn",
+    "SSD (published)": "ssd",
+}
 
 
 class TrainWidget(Panel):
@@ -40,7 +48,7 @@ class TrainWidget(Panel):
         )
         self.architecture = menu(
             "Fast is for flowers that stand out by colour. Accurate also tells texture, and is "
-            "slower.",
+            "slower. The published ones are for comparison, and need a GPU or much more time.",
             *_ARCHITECTURES,
         )
         self.train = button(
@@ -57,6 +65,7 @@ class TrainWidget(Panel):
             "Search the image again. Your corrections stay.",
             self._detect,
         )
+        self.evaluation = EvaluationForm(napari_viewer, self, lambda: self._follower.overlay)
         form = QFormLayout()
         form.addRow("Time", self.minutes)
         form.addRow("Network", self.architecture)
@@ -70,6 +79,7 @@ class TrainWidget(Panel):
             self.curve,
             self.verdict,
             self.detect,
+            folded("Evaluate against labels", self.evaluation),
         ):
             self.column.addWidget(control)
         self.column.addStretch()
@@ -90,6 +100,7 @@ class TrainWidget(Panel):
         allow(self.train, "A training is running." if self.job else None if ready else first)
         allow(self.stop, None if self.job else "Nothing is running.")
         allow(self.detect, None if self.model and not self.job else "Train a model first.")
+        self.evaluation.refresh()
 
     def _train(self) -> None:
         self.clear_notes()

@@ -1,4 +1,4 @@
-"""What the `fast` detector is asked to predict, and the price of missing it."""
+"""What `fast` and `accurate` are asked to predict, and the price of missing it."""
 
 from __future__ import annotations
 
@@ -10,32 +10,38 @@ from torch import Tensor
 from torch.nn import functional
 
 from napari_anthesis.boxes import Array
-from napari_anthesis.models.centres import STRIDE, CentreNet, overlap
-from napari_anthesis.training.crops import SIDE, Sheet
-
-_CELLS = SIDE // STRIDE
-_CENTRES = (np.arange(_CELLS) + 0.5) * STRIDE
+from napari_anthesis.models.centres import CentreNet
+from napari_anthesis.models.net import STRIDE
+from napari_anthesis.models.peaks import overlap
+from napari_anthesis.training.crops import Sheet
 
 
 def _targets(crop: Sheet) -> tuple[Array, Array, Array]:
     """Return for each cell its wanted heat, its flower, and whether it is judged."""
-    judged = np.ones((_CELLS, _CELLS), bool)
-    for x0, y0, x1, y1 in (crop.unsure / STRIDE).clip(0, _CELLS).tolist():
+    cells = len(crop.pixels) // STRIDE
+    judged = np.ones((cells, cells), bool)
+    for x0, y0, x1, y1 in (crop.unsure / STRIDE).clip(0, cells).tolist():
         judged[int(y0) : int(y1) + 1, int(x0) : int(x1) + 1] = False
     if not len(crop.corners):
         return np.zeros(judged.shape), np.zeros(judged.shape, int), judged
     centres = (crop.corners[:, :2] + crop.corners[:, 2:]) / 2
     spread = np.maximum((crop.corners[:, 2:] - crop.corners[:, :2]) / 5, 2.2)
-    bumps = np.exp(-0.5 * ((_CENTRES - centres[..., None]) / spread[..., None]) ** 2)
+    places = (np.arange(cells) + 0.5) * STRIDE
+    bumps = np.exp(-0.5 * ((places - centres[..., None]) / spread[..., None]) ** 2)
     bumps /= bumps.max(2, keepdims=True)
     each = bumps[:, 1, :, None] * bumps[:, 0, None, :]
     heat = each.max(0)
     return heat, each.argmax(0), judged | (heat == 1)
 
 
-def detection_loss(net: CentreNet, features: Tensor, crops: Sequence[Sheet]) -> Tensor:
+def centre_loss(net: CentreNet, pixels: Tensor, crops: Sequence[Sheet]) -> Tensor:
     """Gaussian focal loss on centres; GIoU and cross-entropy on the cells near them."""
+    features = net(pixels).float()
+    with torch.autocast(pixels.device.type, enabled=False):
+        return _loss(net, features, crops)
 
+
+def _loss(net: CentreNet, features: Tensor, crops: Sequence[Sheet]) -> Tensor:
     def tensor(values: Array) -> Tensor:
         return torch.from_numpy(values.astype(np.float32)).to(features.device)
 
@@ -52,7 +58,7 @@ def detection_loss(net: CentreNet, features: Tensor, crops: Sequence[Sheet]) -> 
     which = first[crop] + flower[near]
     weight = heat[near] ** 2
     weight = tensor(weight / np.bincount(which, weight)[which]) / flowers
-    cell = np.tile(np.stack([_CENTRES[column], _CENTRES[row]], 1), 2)
+    cell = np.tile((np.stack([column, row], 1) + 0.5) * STRIDE, 2)
     wanted = tensor(np.concatenate([c.corners for c in crops])[which] - cell)
     species = tensor(np.concatenate([c.species for c in crops])[which]).long()
     chosen = features[tuple(torch.from_numpy(axis) for axis in near)]

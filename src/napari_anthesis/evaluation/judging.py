@@ -1,0 +1,154 @@
+"""Judge boxes or counts, from a model, a program or a person, against a data set."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_anthesis.boxes import COLOUR_GROUPS, UNNAMED, Boxes, index_species, species_key
+from napari_anthesis.datasets.dataset import Dataset
+from napari_anthesis.errors import AnthesisError, listed, nearest, warn
+from napari_anthesis.evaluation.matching import Rule
+from napari_anthesis.evaluation.metrics import Figures, Scores, ratio, score
+from napari_anthesis.evaluation.result import Evaluation
+from napari_anthesis.evaluation.trial import Trial
+from napari_anthesis.files import distinct_names
+from napari_anthesis.formats.annotations import Annotations, match_images
+from napari_anthesis.formats.box_files import read_box_file
+from napari_anthesis.formats.count_table import Counted
+
+
+def judge_boxes(
+    dataset: Dataset,
+    found: Annotations,
+    subject: str,
+    rule: Rule,
+    *,
+    threshold: float | None,
+    ignore_species: bool,
+    people: Sequence[Path] = (),
+) -> Evaluation:
+    """Match predictions with the labels, on checked ground only."""
+    placed, covered = found.placed_on(dataset.images, subject)
+    unnamed = [str(dataset.images[n]) for n in np.flatnonzero(~covered)]
+    trial = _trial(dataset, placed.boxes, rule, ignore_species)
+    outcome = trial.outcome(threshold)
+    accepted = np.hstack([b.images for b in (outcome.hits, outcome.misnamed, outcome.false_boxes)])
+    columns = (trial.labels.images, accepted, outcome.hits.images)
+    rivals, notes = _people(dataset, people, placed.boxes, subject, trial, threshold)
+    return Evaluation(
+        **vars(score(trial, threshold)),
+        **_about(dataset, subject),
+        per_image=np.column_stack([np.bincount(c, minlength=len(covered)) for c in columns]),
+        people=rivals,
+        notes=notes
+        + (f"{subject} does not name {listed(unnamed)}, where all count as missed.",)
+        * bool(unnamed),
+        trial=trial,
+    )
+
+
+def judge_counts(dataset: Dataset, counted: Counted, *, ignore_species: bool) -> Evaluation:
+    """Set counts against the labels, in the images that have a count."""
+    source = counted.path
+    if dataset.checked is not None:
+        raise AnthesisError(
+            f"{source} counts whole images, but only some areas are labelled. Judge boxes instead."
+        )
+    index = match_images(counted.images, dataset.images, source)
+    if strangers := [str(i) for i, n in zip(counted.images, index, strict=True) if n < 0]:
+        warn(f"{source} also has {listed(strangers)}, which is not labelled and is left out.")
+    known = (index >= 0) & ~np.isnan(counted.counts).any(1)
+    if not known.any():
+        raise AnthesisError(f"{source} has no count for any labelled image. Check its image names.")
+    uncounted = [str(i) for n, i in enumerate(dataset.images) if n not in index[known]]
+    dataset = dataset.subset(index[known].tolist())
+    labels = dataset.boxes
+    by_species = not ignore_species and _comparable(counted.species, labels.names)
+    names, theirs = index_species(counted.species, labels.names)
+    table = np.zeros((2, len(dataset.mosaics), len(names)), int)
+    np.add.at(table[0], (labels.images, labels.species), 1)
+    table[1][:, theirs] = counted.counts[known]
+
+    def figures(labelled: int, predicted: int) -> dict[str, Any]:
+        return {
+            "labelled": labelled,
+            "predicted": predicted,
+            "count_ratio": ratio(predicted, labelled),
+        }
+
+    each = zip(names, table.sum(1).T.tolist(), strict=True) if by_species else ()
+    return Evaluation(
+        **figures(*table.sum((1, 2)).tolist()),
+        **_about(dataset, source.name),
+        matching="counts",
+        species_compared=by_species,
+        species={name: Figures(**figures(*sums)) for name, sums in each if any(sums)},
+        per_image=np.pad(table.sum(2).T, ((0, 0), (0, 1))),
+        notes=(f"{listed(uncounted)}: no count, so left out.",) if uncounted else (),
+    )
+
+
+def _about(dataset: Dataset, subject: str) -> dict[str, Any]:
+    labels = "/".join(dataset.source.parts[-2:]) if dataset.source else "the labels"
+    return {"subject": subject, "labels": labels, "mosaics": dataset.mosaics}
+
+
+def _trial(dataset: Dataset, boxes: Boxes, rule: Rule, ignore_species: bool) -> Trial:
+    boxes, labels = dataset.on_checked_ground(boxes), dataset.on_checked_ground(dataset.boxes)
+    rule.check(boxes, labels)
+    by_species = not ignore_species and _comparable(boxes.names, labels.names)
+    return Trial.of(boxes, labels, rule, by_species=by_species, crowds=dataset.crowds)
+
+
+def _people(
+    dataset: Dataset,
+    files: Sequence[Path],
+    predictions: Boxes,
+    subject: str,
+    trial: Trial,
+    threshold: float | None,
+) -> tuple[dict[str, Scores], tuple[str, ...]]:
+    """Score the subject and each person on the images that all the people's files name."""
+    if not files:
+        return {}, ()
+    read = [read_box_file(file, dataset.images) for file in files]
+    placed = [
+        replace(own, lists_images=True).placed_on(dataset.images, file)
+        for own, file in zip(read, files, strict=True)
+    ]
+    shared = np.logical_and.reduce([covered for _, covered in placed])
+    if not shared.any():
+        raise AnthesisError(f"{listed(list(map(str, files)))} have no image in common.")
+    index = np.where(shared, np.cumsum(shared) - 1, -1)
+    ground = dataset.subset(np.flatnonzero(shared).tolist())
+    sides = [(predictions, threshold), *((own.boxes, None) for own, _ in placed)]
+    scores = [
+        score(_trial(ground, boxes.moved(index), trial.rule, not trial.by_species), least)
+        for boxes, least in sides
+    ]
+    names = [subject, *distinct_names(files, taken=[subject])]
+    note = f"People are compared on the {shared.sum()} images that all their files name."
+    return dict(zip(names, scores, strict=True)), (note,)
+
+
+def _comparable(found: Sequence[str], labelled: Sequence[str]) -> bool:
+    """Whether both sides name species; warn of names that only the labels have."""
+    predicted, wanted = (set(map(species_key, names)) for names in (found, labelled))
+    colours = set(COLOUR_GROUPS)
+    if (
+        predicted <= {UNNAMED}
+        or wanted <= {UNNAMED}
+        or (predicted <= colours and not wanted <= colours and not predicted <= wanted)
+    ):
+        return False
+    if missing := [n + nearest(n, found) for n in labelled if species_key(n) not in predicted]:
+        warn(
+            f"The predictions never name {listed(missing)}, so those labels all count as missed. "
+            "To judge boxes alone, use --ignore-species."
+        )
+    return True

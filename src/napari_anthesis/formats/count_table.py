@@ -1,0 +1,51 @@
+"""Counts without boxes, as a person or a language model gives them."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_anthesis.boxes import Array, index_species
+from napari_anthesis.formats import box_table
+from napari_anthesis.imagery.mosaic import ImageInfo
+from napari_anthesis.tables import NoHeader, Table
+
+_COLUMNS = {name: box_table.COLUMNS[name] for name in ("image", "species", "frame", "xmin")} | {
+    "count": ("counts", "flowers", "number", "n"),
+    "x": (),
+}
+_MOST = 10**12
+
+
+class Counted(NamedTuple):
+    """Each image's count of each species. A blank is NaN; a species without a row is 0."""
+
+    path: Path
+    images: tuple[ImageInfo, ...]
+    species: tuple[str, ...]
+    counts: Array
+
+
+def read_counts(path: Path) -> Counted | None:
+    """Read a table of ``image``, ``count`` and perhaps ``species``; None if it is not one."""
+    try:
+        table = Table.read(path, _COLUMNS, [("image", "count")])
+    except NoHeader:
+        return None
+    if "xmin" in table or "x" in table:
+        return None
+    images, rows = box_table.table_images(table)
+    species, columns = index_species(table.text("species"))
+    counts, seen = np.zeros((len(images), len(species))), set()
+    numbers = table.numbers("count", blanks=True)
+    for line, row, column, number in zip(table.cells.index, rows, columns, numbers, strict=True):
+        if not (np.isnan(number) or (0 <= number < _MOST and number % 1 == 0)):
+            table.refuse(line, f"{number:g} is not a number of flowers", "Give a whole number.")
+        if (row, column) in seen:
+            cause = f"{images[row]} has a second count of {species[column]}"
+            table.refuse(line, cause, "Keep one row for each image and species.")
+        seen.add((row, column))
+        counts[row, column] = number
+    return Counted(path, images, species, counts)

@@ -1,0 +1,84 @@
+"""An evaluation's hits, misses and false boxes as layers."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from napari.layers import Image
+
+from napari_anthesis.boxes import Boxes
+from napari_anthesis.errors import AnthesisError
+from napari_anthesis.formats.annotations import match_images
+from napari_anthesis.imagery.opening import layer_mosaics
+from napari_anthesis.viewer import drawing
+from napari_anthesis.viewer.image_layers import plane_to_world
+
+if TYPE_CHECKING:
+    from napari import Viewer
+
+    from napari_anthesis.evaluation.result import Evaluation
+
+OUTCOME = "anthesis_outcome"
+
+_MOST_SHAPES = 3000
+_KINDS = {
+    "hits": ("hits", "#58a6ff"),
+    "misses": ("misses", "#ffd400"),
+    "false boxes": ("false_boxes", "#ff3b6b"),
+    "wrong species": ("misnamed", "#ffffff"),
+}
+
+
+def show_outcome(viewer: Viewer, layers: Sequence[Image], evaluation: Evaluation) -> None:
+    """Add locked layers of each kind over the images, and hide those of an earlier evaluation."""
+    if (outcome := evaluation.outcome) is None:
+        raise AnthesisError("Only counts were judged, so there are no boxes to show.")
+    for layer in viewer.layers:
+        if layer.metadata.get(OUTCOME):
+            layer.visible = False
+    judged = [mosaic.info for mosaic in evaluation.mosaics]
+    for image in layers:
+        frames = match_images(judged, [m.info for m in layer_mosaics(image)], "The evaluation")
+        for name, (kind, colour) in _KINDS.items():
+            boxes = getattr(outcome, kind)
+            features = drawing.features(boxes)
+            if kind == "misnamed":
+                features["labelled"] = drawing.features(outcome.misnamed_labels)["species"]
+            shown = frames[boxes.images] >= 0
+            if shown.any() or (kind != "misnamed" and (frames >= 0).any()):
+                settings = {
+                    "name": f"{name} ({shown.sum()})",
+                    "features": {column: values[shown] for column, values in features.items()},
+                    "metadata": {OUTCOME: True},
+                }
+                _add(viewer, image, boxes.moved(frames), colour, settings)
+
+
+def _add(viewer: Viewer, image: Image, boxes: Boxes, colour: str, settings: dict[str, Any]) -> None:
+    """Add rectangles, or rings if the boxes are points or very many."""
+    sliders = image.level_shapes[0][: image.ndim - 2]
+    frames = (
+        np.column_stack(np.unravel_index(boxes.images, sliders))
+        if len(sliders)
+        else np.empty((len(boxes), 0))
+    )
+    vertices = np.concatenate([frames[:, None].repeat(4, 1), boxes.vertices], 2)
+    place = np.diag([*image.scale, 1])
+    place[:-1, -1] = [*image.translate]
+    place[-3:, -3:] = plane_to_world(image)
+    settings |= {
+        "ndim": image.ndim,
+        "affine": place,
+        "units": image.units,
+        "face_color": "transparent",
+    }
+    size = float(np.median(boxes.sizes)) if len(boxes) else 0
+    if boxes.sizes.all() and len(boxes) <= _MOST_SHAPES:
+        style = {"shape_type": "rectangle", "edge_color": colour, "edge_width": size / 8 or 1}
+        layer = viewer.add_shapes(list(vertices), opacity=1, **settings, **style)
+    else:
+        style = {"border_color": colour, "border_width": 0.12, "size": size or 16}
+        layer = viewer.add_points(vertices.mean(1), **settings, **style)
+    layer.editable = False
