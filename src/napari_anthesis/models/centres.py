@@ -24,8 +24,8 @@ def block(inputs: int, outputs: int, stride: int = 1, kernel: int = 3) -> nn.Seq
 class CentreNet(Net):
     """A trunk of three stages, an additive context path, and heads on cells of 4 px.
 
-    It takes 8-bit levels as they are. Only `heat` is needed at every cell;
-    `edges` and `species` are applied to the features of chosen cells.
+    It takes 8-bit levels as they are. `heat`, `edges` and `species` are
+    applied to the features of each cell that needs them.
 
     Attributes
     ----------
@@ -68,9 +68,8 @@ class CentreNet(Net):
         features: Tensor = self.blend(context)
         return features.permute(0, 2, 3, 1)
 
-    def corners(self, features: Tensor) -> Tensor:
-        """Return each cell's box, relative to the cell's centre."""
-        raw = self.edges(features)
+    def corners(self, raw: Tensor) -> Tensor:
+        """Turn the output of `edges` into each cell's box, relative to the cell's centre."""
         centre = raw[..., :2] * (self.flower_px / 4)
         half = raw[..., 2:].clamp(-2.5, 2.5).exp() * (self.flower_px / 2)
         return torch.cat([centre - half, centre + half], -1)

@@ -99,6 +99,7 @@ class Model:
             m
             for m in mosaics
             if len(m.bands) == len(layout)
+            and not m.bands_given
             and set(m.named_bands) <= set(RGB)
             and not set(self.bands) <= {*m.bands, *RGB}
             and ("alpha" in m.bands) == ("alpha" in layout)

@@ -30,7 +30,8 @@ PROPOSAL_IOU = 0.7
 SAMPLES = 256
 
 _HIDDEN = 1024
-_LEAST_OBJECTNESS = 0.1
+_LEAST_OBJECTNESS = 0.3
+"""Low, since training draws flowers far above their share. An untrained network stays below it."""
 _AT_A_TIME = 1024
 
 
