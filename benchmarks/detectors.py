@@ -76,9 +76,7 @@ def main() -> None:
     parser.add_argument("--work", type=Path, default=HERE / "work")
     parser.add_argument("--peers-python", type=Path, help="an environment that has peers.txt")
     given = parser.parse_args()
-    print(
-        "| Set | Model | AP50 | F1 | Count ratio | Training, s | MP/s |\n|---|---|---|---|---|---|---|"
-    )
+    print("| Set | Model | AP50 | F1 | Count ratio | Training, s | MP/s |\n" + "|---" * 7 + "|")
     for name in given.sets:
         data, work = given.data / name, given.work.absolute() / name
         for row in given.rows:
@@ -89,7 +87,8 @@ def main() -> None:
                 got = na.compare(data, work, architectures=row, seeds=1, **options).runs.iloc[0]
             print(
                 f"| {name} | {row} | {got['ap_matched']:.3f} | {got['f1']:.3f} | "
-                f"{got['count_ratio']:.2f} | {got['training_seconds']:.0f} | {got['mp_per_second']:.2f} |",
+                f"{got['count_ratio']:.2f} | {got['training_seconds']:.0f} | "
+                f"{got['mp_per_second']:.2f} |",
                 flush=True,
             )
 

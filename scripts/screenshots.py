@@ -59,4 +59,16 @@ with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
     train.minutes.setValue(0.25)
     train.train.click()
     shoot(train, "train")
+
+    seasons = open_widget(viewer, "Phenology")
+    Path("made-up-dates.csv").write_text(
+        "species,first,peak,last\nDaisy,1 Mar,25 May,1 Oct\nButtercup,1 Apr,1 May,25 May\n"
+        "Clover,20 May,5 Jul,20 Sep\n"
+    )
+    seasons.form.source.setText("made-up-dates.csv")
+    seasons.form.changed.emit()
+    while not seasons.use.isEnabled():
+        QTest.qWait(100)
+    seasons.use.click()
+    shoot(seasons, "phenology")
     viewer.close()

@@ -14,10 +14,12 @@ if TYPE_CHECKING:
     from napari_anthesis.datasets.split import split
     from napari_anthesis.detection.detect import detect
     from napari_anthesis.ecology.counts import count
+    from napari_anthesis.ecology.dating import date_effect
     from napari_anthesis.errors import AnthesisError, Cancelled
     from napari_anthesis.evaluation.consensus import consensus
     from napari_anthesis.imagery.mosaic import Mosaic
     from napari_anthesis.imagery.opening import open_images, open_mosaic
+    from napari_anthesis.phenology.seasons import flowering_curves
     from napari_anthesis.store.export import write_boxes
     from napari_anthesis.store.run import Run
     from napari_anthesis.store.survey import open_run
@@ -39,8 +41,10 @@ _HOMES = {
     "consensus": "evaluation.consensus",
     "convert": "datasets.convert",
     "count": "ecology.counts",
+    "date_effect": "ecology.dating",
     "detect": "detection.detect",
     "evaluate": "training.evaluate",
+    "flowering_curves": "phenology.seasons",
     "layer_labels": "viewer.label_layers",
     "open_images": "imagery.opening",
     "open_mosaic": "imagery.opening",
@@ -64,8 +68,10 @@ __all__ = [
     "consensus",
     "convert",
     "count",
+    "date_effect",
     "detect",
     "evaluate",
+    "flowering_curves",
     "layer_labels",
     "open_images",
     "open_mosaic",

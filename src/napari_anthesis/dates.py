@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import datetime as dt
 import re
+from collections.abc import Iterable
+from contextlib import suppress
 
 from dateutil import parser
 
@@ -14,15 +16,22 @@ Date = dt.date | str
 _MEND = "Write it as year-month-day, such as 2024-06-14."
 
 
-def parse_date(given: Date) -> dt.date:
-    """Read a date in any spelling that leaves no doubt about day, month and year."""
+def parse_date(given: Date, *, day_first: bool | None = None) -> dt.date:
+    """Read a date in any spelling that leaves no doubt, or whose order is known."""
     if isinstance(given, dt.date):
         return dt.date(given.year, given.month, given.day)
     text = re.sub(r"^(\d{4}):(\d\d):", r"\1-\2-", str(given).strip())
+    if re.fullmatch(r"\d{4}-\d\d-\d\d", text):
+        with suppress(ValueError):
+            return dt.date.fromisoformat(text)
     year_first = re.match(r"\d{4}", text) is not None
     # Two defaults that share nothing show up a missing part as a disagreement.
     defaults = (dt.datetime(2000, 1, 1), dt.datetime(2004, 3, 3))
-    orders = [(False, True)] if year_first else [(False, False), (True, False)]
+    orders = (
+        [(False, True)]
+        if year_first
+        else [(d, False) for d in (False, True) if day_first in (None, d)]
+    )
     try:
         readings: list[set[dt.date]] = [
             {
@@ -41,3 +50,10 @@ def parse_date(given: Date) -> dt.date:
     if others:
         raise AnthesisError(f"The date '{given}' may be {first} or {others[0]}. {_MEND}")
     return first
+
+
+def day_comes_first(texts: Iterable[str]) -> bool | None:
+    """Tell the order of day and month in a column from its days above 12, if they all agree."""
+    pairs = (re.match(r"\s*(\d\d?)[-./](\d\d?)[-./]", text) for text in texts)
+    orders = {int(p[1]) > 12 for p in pairs if p and max(int(p[1]), int(p[2])) > 12}
+    return orders.pop() if len(orders) == 1 else None

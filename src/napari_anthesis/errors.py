@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import difflib
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
+
+_NOTE: ContextVar[Callable[[str], None] | None] = ContextVar("note", default=None)
 
 
 class AnthesisError(Exception):
@@ -25,7 +28,20 @@ class AnthesisWarning(UserWarning):
 
 def warn(message: str) -> None:
     """Tell the user something without stopping."""
-    warnings.warn(message, AnthesisWarning, stacklevel=3)
+    if (note := _NOTE.get()) is not None:
+        note(message)
+    else:
+        warnings.warn(message, AnthesisWarning, stacklevel=3)
+
+
+@contextmanager
+def noting(note: Callable[[str], None]) -> Iterator[None]:
+    """Hand this thread's messages to `note`, where they would be warnings."""
+    token = _NOTE.set(note)
+    try:
+        yield
+    finally:
+        _NOTE.reset(token)
 
 
 @contextmanager

@@ -12,6 +12,9 @@ contributions:
     - id: napari-anthesis.train
       title: Train a flower model
       python_name: napari_anthesis.widgets.train:TrainWidget
+    - id: napari-anthesis.phenology
+      title: Flowering curves and the date
+      python_name: napari_anthesis.widgets.phenology:PhenologyWidget
     - id: napari-anthesis.read
       title: Open a mosaic, photos, labels or a survey file
       python_name: napari_anthesis.viewer.reader:get_reader
@@ -28,6 +31,8 @@ contributions:
       display_name: Review
     - command: napari-anthesis.train
       display_name: Train
+    - command: napari-anthesis.phenology
+      display_name: Phenology
   readers:
     - command: napari-anthesis.read
       accepts_directories: true
@@ -54,5 +59,6 @@ contributions:
       - command: napari-anthesis.review
     napari/layers/classify:
       - command: napari-anthesis.train
+      - command: napari-anthesis.phenology
     napari/layers/measure:
       - command: napari-anthesis.detect

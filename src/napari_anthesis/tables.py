@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import csv
+import datetime as dt
 import io
 import itertools
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -15,7 +17,9 @@ import charset_normalizer
 import numpy as np
 
 from napari_anthesis.boxes import Array
+from napari_anthesis.dates import day_comes_first, parse_date
 from napari_anthesis.errors import AnthesisError, explained
+from napari_anthesis.files import written_whole
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -64,12 +68,16 @@ class Table:
         columns: Mapping[str, Sequence[str]],
         required: Sequence[Sequence[str]],
         unheaded: Callable[[list[str]], bool] | None = None,
+        *,
+        others: bool = False,
+        unquoted_with: str | None = None,
     ) -> Table:
         """Find the header below any title, whatever the separator and the letter case.
 
         `columns` gives each column's other spellings. A header has all of one of
         the `required` sets. A row that `unheaded` accepts starts a table without a
-        header, of the first set.
+        header, of the first set. With `others`, unknown columns are kept too. In a
+        table with tabs and the column `unquoted_with`, quotes are plain text.
         """
         import pandas as pd
 
@@ -86,6 +94,11 @@ class Table:
                 header = [names.get(_plain(cell), "") for cell in first]
                 if any(set(wanted) <= set(header) for wanted in required):
                     start += 1
+                    if others:
+                        header = [
+                            h or (cell.strip() and f":{cell.strip()}")
+                            for h, cell in zip(header, first, strict=True)
+                        ]
                     break
                 if unheaded is not None and unheaded(first):
                     header = [*required[0], *[""] * (len(first) - len(required[0]))]
@@ -96,7 +109,10 @@ class Table:
                     "rename its columns."
                 )
             lines = itertools.islice(io.StringIO(text, newline=None), start, None)
-            reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+            quote = None if separator == "\t" and unquoted_with in header else '"'
+            reader = csv.reader(
+                lines, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=True
+            )
             rows = {n: row for n, row in enumerate(reader, start + 1) if "".join(row).strip()}
         if rows and _plain(rows[last := max(rows)][0]) in ("total", "totals", "sum"):
             del rows[last]
@@ -117,6 +133,31 @@ class Table:
 
     def __contains__(self, column: str) -> bool:
         return column in self.cells
+
+    @property
+    def others(self) -> list[str]:
+        """The unknown columns, each named by a colon and its heading."""
+        return [name for name in self.cells if name.startswith(":")]
+
+    def dates(self, column: str) -> list[dt.date | None]:
+        """Return a column as dates, with None for blanks. One day above 12 orders them all."""
+        texts = self.text(column)
+        order, dates = day_comes_first(set(texts)), dict[str, dt.date | None]()
+        for line, text in zip(self.cells.index, texts, strict=True):
+            if text not in dates:
+                with self.at(line):
+                    dates[text] = (
+                        None if text.casefold() in _MISSING else parse_date(text, day_first=order)
+                    )
+        return [dates[text] for text in texts]
+
+    @contextmanager
+    def at(self, line: int) -> Iterator[None]:
+        """Say which line a mistake is in."""
+        try:
+            yield
+        except AnthesisError as error:
+            raise AnthesisError(f"{self.path}, line {line}: {error}") from None
 
     def text(self, column: str) -> list[str]:
         """Return a column as text; one that is absent is empty."""
@@ -149,7 +190,7 @@ class Table:
             if len(wrong):
                 self.refuse(
                     wrong.index[0],
-                    f"{column} is '{wrong.iloc[0][:40]}', which is not a number",
+                    f"{column.lstrip(':')} is '{wrong.iloc[0][:40]}', which is not a number",
                     "Correct it, or remove the row.",
                 )
         return np.asarray(values)
@@ -164,6 +205,12 @@ class Table:
     def refuse(self, line: int, cause: str, mend: str) -> None:
         """Stop with a message about one line."""
         raise AnthesisError(f"{self.path}, line {line}: {cause}. {mend}")
+
+
+def write_table(table: pd.DataFrame, path: Path) -> None:
+    """Write a table as CSV, whole or not at all, that is safe in a spreadsheet."""
+    with written_whole(path) as draft:
+        defused(table).to_csv(draft, index=False, lineterminator="\n")
 
 
 def defused(table: pd.DataFrame) -> pd.DataFrame:

@@ -69,9 +69,9 @@ def test_tiles_keep_their_bands_mask_and_place(tmp_path):
     mask[:, 100:] = False
     write_tiff(tmp_path / "a.tif", pixels, mask, photometric="minisblack", **UTM)
     labels = write_coco(tmp_path / "labels.json", ["a.tif"], [(0, 0, 70, 9, 9, 9)])
-    na.slice_images(labels, tmp_path / "out", tile=64, overlap=0, bands="nir,red,green,blue")
+    na.slice_images(labels, tmp_path / "out", tile=64, overlap=0, bands="uv,red,green,blue")
     _, second = na.read_labels(tmp_path / "out").mosaics
-    assert second.bands == ("nir", "red", "green", "blue")
+    assert second.bands == ("uv", "red", "green", "blue")
     np.testing.assert_array_equal(pixels_of(second).valid, mask[:, 64:128])
     np.testing.assert_allclose(
         second.info.georeference.to_map(np.zeros(2)), (500_000.64, 5_760_000)

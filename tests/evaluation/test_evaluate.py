@@ -77,7 +77,7 @@ def test_people_and_the_model_on_the_same_images(labels, found, tmp_path):
     rows = {name: (s.labelled, s.predicted, s.hits) for name, s in result.people.items()}
     assert rows == {"found.json": (2, 2, 1), "first.json": (2, 2, 2), "second.csv": (2, 1, 1)}
     assert result.labelled == 4
-    assert "on the 1 images" in str(result)
+    assert "on the same 1 images" in str(result)
 
 
 @pytest.mark.parametrize(
@@ -89,9 +89,12 @@ def test_people_and_the_model_on_the_same_images(labels, found, tmp_path):
 )
 def test_counts_alone_are_judged_and_a_blank_is_no_zero(labels, tmp_path, text):
     (tmp_path / "counts.csv").write_text(text)
-    result = na.evaluate(labels, predictions=tmp_path / "counts.csv", report=tmp_path / "r.html")
+    with pytest.warns(AnthesisWarning, match=r"no count for three\.png"):
+        result = na.evaluate(
+            labels, predictions=tmp_path / "counts.csv", report=tmp_path / "r.html"
+        )
     assert (result.labelled, result.predicted, result.count_error, result.f1) == (3, 3, 1, None)
-    assert "three.png: no count" in result.as_dict()["notes"][0]
+    assert "no count for three.png" in (tmp_path / "r.html").read_text("utf-8")
 
 
 def test_our_own_count_table_is_judged_by_species(labels, found, tmp_path):
@@ -125,14 +128,14 @@ def test_ground_that_a_run_did_not_search_is_not_held_against_it(labels, tmp_pat
 
 def test_a_file_that_leaves_out_an_image_says_so(labels, tmp_path):
     some = write_coco(tmp_path / "some.json", IMAGES[:2], LABELS[:3], NAMES)
-    result = na.evaluate(labels, predictions=some)
-    assert result.recall == 0.75
-    assert "does not name three.png" in result.notes[0]
+    with pytest.warns(AnthesisWarning, match=r"does not name three\.png"):
+        assert na.evaluate(labels, predictions=some).recall == 0.75
 
 
 def test_judging_on_learned_images_is_noted(tmp_path):
     folder = lawn_set(tmp_path / "set", range(2))
-    assert "flatter" in na.evaluate(folder, na.train(folder, steps=1), flower_size=16).notes[0]
+    with pytest.warns(AnthesisWarning, match="flatter"):
+        assert na.evaluate(folder, na.train(folder, steps=1), flower_size=16).as_dict()["notes"]
 
 
 def test_intervals_come_from_the_images(tmp_path):

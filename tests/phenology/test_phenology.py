@@ -6,7 +6,7 @@ from helpers import made_run
 import napari_anthesis as na
 from napari_anthesis.errors import AnthesisWarning
 from napari_anthesis.imagery.mosaic import ImageInfo
-from napari_anthesis.phenology.curves import read_curves
+from napari_anthesis.phenology.reading import read_curves
 
 SPECIES = ("Ficaria verna", "Ranunculus acris", "Bellis perennis")
 
@@ -94,7 +94,7 @@ def test_tables_give_the_same_curve(tmp_path, text):
         ("day,phenology_index\n1,0\n2,0\n3,0", "flowering on one"),
         ("day,phenology_index\n1,0\n400,1\n3,0", "line 3: 400 is not a day"),
         ("day,phenology_index\n1,-9999\n2,1\n3,0", "line 2: the flowering is -9999"),
-        ("year;month;day\n2018;5;10", "no header"),
+        ("plot;height\nA;5", "no header"),
     ],
 )
 def test_bad_curves(tmp_path, text, cause):

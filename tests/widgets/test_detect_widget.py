@@ -201,7 +201,7 @@ def test_a_survey_file_reopens_ready_to_export(qtbot, viewer, widget, meadow):
     qtbot.waitUntil(lambda: widget.results.overlay is None)
 
 
-@pytest.mark.parametrize("name", ["Detect", "Review", "Train"])
+@pytest.mark.parametrize("name", ["Detect", "Review", "Train", "Phenology"])
 def test_every_control_has_a_tooltip(viewer, name):
     widget = dock(viewer, name)
     controls = widget.findChildren((QPushButton, QComboBox, QLineEdit, QSlider, QAbstractSpinBox))

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from napari_anthesis.cli import finding, labels, learning
+from napari_anthesis.cli import finding, labels, learning, seasons
 from napari_anthesis.cli.console import note
 from napari_anthesis.errors import AnthesisError
 from napari_anthesis.version import __version__
@@ -27,6 +27,7 @@ for command in (
     learning.train,
     learning.evaluate,
     learning.compare,
+    seasons.phenology,
     labels.convert,
     labels.slice_images,
     labels.split,

@@ -8,11 +8,10 @@ from pathlib import Path
 import pandas as pd
 
 from napari_anthesis.datasets.dataset import Dataset
-from napari_anthesis.dates import parse_date
-from napari_anthesis.errors import AnthesisError, listed, warn
+from napari_anthesis.errors import listed, warn
 from napari_anthesis.formats import box_table
 from napari_anthesis.formats.annotations import match_images
-from napari_anthesis.tables import Table
+from napari_anthesis.tables import Table, write_table
 
 NAME = "images.csv"
 
@@ -34,16 +33,13 @@ def with_image_table(dataset: Dataset, folders: list[Path]) -> Dataset:
         warn(f"{path} names {listed(list(map(str, named)))} but none of the labelled images.")
     mosaics, groups, said = list(dataset.mosaics), dict[str, str](), dict[int, object]()
     cells = zip(
-        table.cells.index, index[rows], table.text("date"), table.text("group"), strict=True
+        table.cells.index, index[rows], table.dates("date"), table.text("group"), strict=True
     )
-    for line, number, text, group in cells:
+    for line, number, given, group in cells:
         if number < 0:
             continue
         info = dataset.mosaics[number].info
-        try:
-            date = parse_date(text) if text else info.date
-        except AnthesisError as error:
-            raise AnthesisError(f"{path}, line {line}: {error}") from None
+        date = given or info.date
         if said.setdefault(number, (date, group)) != (date, group):
             table.refuse(line, f"{info} has another date or group above", "Keep one row for it.")
         mosaics[number] = replace(mosaics[number], info=replace(info, date=date))
@@ -53,4 +49,4 @@ def with_image_table(dataset: Dataset, folders: list[Path]) -> Dataset:
 
 def write_image_table(dataset_folder: Path, rows: list[dict[str, object]]) -> None:
     """Write the table."""
-    box_table.write_rows(dataset_folder / NAME, [pd.DataFrame(rows)])
+    write_table(pd.DataFrame(rows), dataset_folder / NAME)

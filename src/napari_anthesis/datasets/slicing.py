@@ -21,6 +21,7 @@ from napari_anthesis.errors import AnthesisError
 from napari_anthesis.files import PathLike, check_new_folder, written_whole
 from napari_anthesis.formats.annotations import Annotations
 from napari_anthesis.formats.per_image import label_names
+from napari_anthesis.imagery.metadata import BANDS_TAG
 from napari_anthesis.imagery.mosaic import RGB, ImageInfo, Mosaic
 from napari_anthesis.imagery.raster import Window
 from napari_anthesis.progress import Meter, Progress, silent
@@ -182,6 +183,7 @@ def _save(mosaic: Mosaic, window: Window, folder: Path, stem: Path) -> str | Non
     ):
         file.write(np.moveaxis(pixels, 2, 0))
         file.descriptions = bands
+        file.update_tags(**{BANDS_TAG: ",".join(bands)})
         if valid is not None:
             file.write_mask(valid)
     return name

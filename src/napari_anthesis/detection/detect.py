@@ -26,6 +26,7 @@ from napari_anthesis.imagery.region import place_region
 from napari_anthesis.imagery.vegetation import check_ndvi
 from napari_anthesis.models.device import Device
 from napari_anthesis.models.model import Model, load_model
+from napari_anthesis.phenology.curves import Curves
 from napari_anthesis.progress import Meter, Progress, silent
 from napari_anthesis.store.database import SUFFIX
 from napari_anthesis.store.places import in_force
@@ -43,7 +44,7 @@ def detect(
     *,
     flower_size: str | float | None = None,
     date: Date | None = None,
-    phenology: PathLike | None = None,
+    phenology: PathLike | Curves | None = None,
     threshold: float | None = None,
     region: Any = None,
     bands: str | Sequence[str] | None = None,

@@ -18,6 +18,7 @@ from napari_anthesis.formats.box_files import read_box_file
 from napari_anthesis.imagery.mosaic import ImageInfo, Mosaic
 from napari_anthesis.imagery.opening import open_images
 from napari_anthesis.imagery.region import ground_in
+from napari_anthesis.phenology.curves import Curves
 from napari_anthesis.progress import Meter, Progress, silent
 from napari_anthesis.store.database import SUFFIX
 from napari_anthesis.store.run import NO_MODEL, Reading, Run, Searched
@@ -50,7 +51,7 @@ def count(
     image: Any = None,
     threshold: float | None = None,
     date: Date | None = None,
-    phenology: PathLike | None = None,
+    phenology: PathLike | Curves | None = None,
     progress: Progress = silent,
 ) -> CountTable:
     """Count the accepted flowers of each species in each image.

@@ -11,7 +11,7 @@ import numpy as np
 
 from napari_anthesis.boxes import COLOUR_GROUPS, UNNAMED, Boxes, index_species, species_key
 from napari_anthesis.datasets.dataset import Dataset
-from napari_anthesis.errors import AnthesisError, listed, nearest, warn
+from napari_anthesis.errors import AnthesisError, listed, nearest
 from napari_anthesis.evaluation.matching import Rule
 from napari_anthesis.evaluation.metrics import Figures, Scores, ratio, score
 from napari_anthesis.evaluation.result import Evaluation
@@ -34,20 +34,21 @@ def judge_boxes(
 ) -> Evaluation:
     """Match predictions with the labels, on checked ground only."""
     placed, covered = found.placed_on(dataset.images, subject)
-    unnamed = [str(dataset.images[n]) for n in np.flatnonzero(~covered)]
     trial = _trial(dataset, placed.boxes, rule, ignore_species)
     outcome = trial.outcome(threshold)
     accepted = np.hstack([b.images for b in (outcome.hits, outcome.misnamed, outcome.false_boxes)])
     columns = (trial.labels.images, accepted, outcome.hits.images)
-    rivals, notes = _people(dataset, people, placed.boxes, subject, trial, threshold)
+    notes = _never_named(found.species, trial.labels) if trial.by_species else []
+    if unnamed := [str(dataset.images[n]) for n in np.flatnonzero(~covered)]:
+        notes.append(f"{subject} does not name {listed(unnamed)}, where all count as missed.")
+    rivals, shared = _people(dataset, people, placed.boxes, subject, trial, threshold)
     return Evaluation(
         **vars(score(trial, threshold)),
         **_about(dataset, subject),
         per_image=np.column_stack([np.bincount(c, minlength=len(covered)) for c in columns]),
         people=rivals,
-        notes=notes
-        + (f"{subject} does not name {listed(unnamed)}, where all count as missed.",)
-        * bool(unnamed),
+        people_images=shared,
+        notes=tuple(notes),
         trial=trial,
     )
 
@@ -60,15 +61,20 @@ def judge_counts(dataset: Dataset, counted: Counted, *, ignore_species: bool) ->
             f"{source} counts whole images, but only some areas are labelled. Judge boxes instead."
         )
     index = match_images(counted.images, dataset.images, source)
+    notes = []
     if strangers := [str(i) for i, n in zip(counted.images, index, strict=True) if n < 0]:
-        warn(f"{source} also has {listed(strangers)}, which is not labelled and is left out.")
+        notes.append(
+            f"{source} also has {listed(strangers)}, which is not labelled and is left out."
+        )
     known = (index >= 0) & ~np.isnan(counted.counts).any(1)
     if not known.any():
         raise AnthesisError(f"{source} has no count for any labelled image. Check its image names.")
-    uncounted = [str(i) for n, i in enumerate(dataset.images) if n not in index[known]]
+    if uncounted := [str(i) for n, i in enumerate(dataset.images) if n not in index[known]]:
+        notes.append(f"{source} has no count for {listed(uncounted)}, which is left out.")
     dataset = dataset.subset(index[known].tolist())
     labels = dataset.boxes
-    by_species = not ignore_species and _comparable(counted.species, labels.names)
+    by_species = not ignore_species and _comparable(counted.species, labels)
+    notes += _never_named(counted.species, labels) if by_species else []
     names, theirs = index_species(counted.species, labels.names)
     table = np.zeros((2, len(dataset.mosaics), len(names)), int)
     np.add.at(table[0], (labels.images, labels.species), 1)
@@ -89,7 +95,7 @@ def judge_counts(dataset: Dataset, counted: Counted, *, ignore_species: bool) ->
         species_compared=by_species,
         species={name: Figures(**figures(*sums)) for name, sums in each if any(sums)},
         per_image=np.pad(table.sum(2).T, ((0, 0), (0, 1))),
-        notes=(f"{listed(uncounted)}: no count, so left out.",) if uncounted else (),
+        notes=tuple(notes),
     )
 
 
@@ -101,7 +107,7 @@ def _about(dataset: Dataset, subject: str) -> dict[str, Any]:
 def _trial(dataset: Dataset, boxes: Boxes, rule: Rule, ignore_species: bool) -> Trial:
     boxes, labels = dataset.on_checked_ground(boxes), dataset.on_checked_ground(dataset.boxes)
     rule.check(boxes, labels)
-    by_species = not ignore_species and _comparable(boxes.names, labels.names)
+    by_species = not ignore_species and _comparable(boxes.names, labels)
     return Trial.of(boxes, labels, rule, by_species=by_species, crowds=dataset.crowds)
 
 
@@ -112,10 +118,10 @@ def _people(
     subject: str,
     trial: Trial,
     threshold: float | None,
-) -> tuple[dict[str, Scores], tuple[str, ...]]:
-    """Score the subject and each person on the images that all the people's files name."""
+) -> tuple[dict[str, Scores], int]:
+    """Score the subject and each person on the images that all their files name; count those."""
     if not files:
-        return {}, ()
+        return {}, 0
     read = [read_box_file(file, dataset.images) for file in files]
     placed = [
         replace(own, lists_images=True).placed_on(dataset.images, file)
@@ -132,23 +138,30 @@ def _people(
         for boxes, least in sides
     ]
     names = [subject, *distinct_names(files, taken=[subject])]
-    note = f"People are compared on the {shared.sum()} images that all their files name."
-    return dict(zip(names, scores, strict=True)), (note,)
+    return dict(zip(names, scores, strict=True)), int(shared.sum())
 
 
-def _comparable(found: Sequence[str], labelled: Sequence[str]) -> bool:
-    """Whether both sides name species; warn of names that only the labels have."""
-    predicted, wanted = (set(map(species_key, names)) for names in (found, labelled))
+def _comparable(found: Sequence[str], labels: Boxes) -> bool:
+    """Whether both sides name species."""
+    predicted, wanted = (set(map(species_key, names)) for names in (found, _present(labels)))
     colours = set(COLOUR_GROUPS)
-    if (
+    return not (
         predicted <= {UNNAMED}
         or wanted <= {UNNAMED}
         or (predicted <= colours and not wanted <= colours and not predicted <= wanted)
-    ):
-        return False
-    if missing := [n + nearest(n, found) for n in labelled if species_key(n) not in predicted]:
-        warn(
-            f"The predictions never name {listed(missing)}, so those labels all count as missed. "
-            "To judge boxes alone, use --ignore-species."
-        )
-    return True
+    )
+
+
+def _never_named(found: Sequence[str], labels: Boxes) -> list[str]:
+    """Return a note on the species that only the labels have, if there are any."""
+    known = set(map(species_key, found))
+    missing = [n + nearest(n, found) for n in _present(labels) if species_key(n) not in known]
+    note = (
+        f"The predictions never name {listed(missing)}, so those labels all count as missed. To "
+        "judge boxes alone, use --ignore-species."
+    )
+    return [note] if missing else []
+
+
+def _present(labels: Boxes) -> list[str]:
+    return [labels.names[n] for n in np.unique(labels.species)]

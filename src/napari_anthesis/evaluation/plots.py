@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import io
-import warnings
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from napari_anthesis.evaluation.metrics import precision_recall, ranked_hits
 from napari_anthesis.evaluation.trial import Trial
+from napari_anthesis.plotting import plain_text
 
 if TYPE_CHECKING:
     from napari_anthesis.evaluation.result import Evaluation
 
-_STYLE = {"svg.fonttype": "none", "svg.hashsalt": "anthesis", "text.parse_math": False}
 _MOST_SPECIES = 10
 
 
@@ -32,8 +30,7 @@ def plots(evaluation: Evaluation) -> dict[str, bytes]:
         drawings["Precision and recall"] = lambda axes: _curves(axes, trial)
         drawings["What the threshold does"] = lambda axes: _thresholds(axes, trial, threshold)
     drawn = {}
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
-        warnings.filterwarnings("ignore", "Glyph")  # The browser draws the text, in its own fonts.
+    with plain_text():
         for title, draw in drawings.items():
             figure, file = Figure((4.2, 3.4), layout="constrained"), io.BytesIO()
             draw(axes := figure.subplots())

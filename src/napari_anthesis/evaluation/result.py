@@ -44,10 +44,12 @@ class Evaluation(Scores):
     ----------
     subject, labels : str
         What was judged, and against what.
+    notes : tuple of str
+        What limits the figures. `evaluate` also warns of each.
     per_image : (images, 3) array
         The labels, accepted boxes and hits in each of `mosaics`.
     people : dict of Scores
-        The subject and each person, on the images that all the people labelled.
+        The subject and each person, on the `people_images` that all the people labelled.
     trial : Trial or None
         The boxes; None where only counts were judged.
     """
@@ -56,6 +58,7 @@ class Evaluation(Scores):
     labels: str
     notes: tuple[str, ...] = ()
     people: dict[str, Scores] = field(default_factory=dict, repr=False)
+    people_images: int = field(default=0, repr=False)
     per_image: Array = field(repr=False)
     mosaics: Sequence[Mosaic] = field(repr=False)
     trial: Trial | None = field(default=None, repr=False)
@@ -106,7 +109,6 @@ class Evaluation(Scores):
         return [
             *lines,
             f"An image's count is off by {self.count_error:.1f} on average.",
-            *self.notes,
         ]
 
     def tables(self) -> dict[str, pd.DataFrame]:
@@ -114,7 +116,7 @@ class Evaluation(Scores):
         each = list(self.species.items()) if len(self.species) > 1 else []
         tables = {"Figures": _figures([("All", self), *each])}
         if self.people:
-            title = "People and the model on the same images"
+            title = f"People and the model on the same {self.people_images} images"
             tables[title] = _figures(list(self.people.items())).iloc[:, :6]
         if self.trial:
             rows = "(labels in rows)"
@@ -143,6 +145,7 @@ class Evaluation(Scores):
                 for name, m in matrices.items()
             },
             "people": {name: asdict(scores) for name, scores in self.people.items()},
+            "people_images": self.people_images,
             "notes": list(self.notes),
         }
 

@@ -51,7 +51,7 @@ class Outcome:
             (self.misses.species, none),
             (none, self.false_boxes.species),
         ):
-            np.add.at(table, np.broadcast_arrays(labelled, predicted), 1)  # type: ignore[arg-type]
+            np.add.at(table, np.broadcast_arrays(labelled, predicted), 1)
         return table
 
 

@@ -14,7 +14,7 @@ from napari_anthesis.tables import NoHeader, Table
 
 _COLUMNS = {name: box_table.COLUMNS[name] for name in ("image", "species", "frame", "xmin")} | {
     "count": ("counts", "flowers", "number", "n"),
-    "x": (),
+    **dict.fromkeys(("x", "plot"), ()),
 }
 _MOST = 10**12
 
@@ -36,6 +36,11 @@ def read_counts(path: Path) -> Counted | None:
         return None
     if "xmin" in table or "x" in table:
         return None
+    if "region" in table.text("plot"):
+        line = table.cells.index[table.text("plot").index("region")]
+        table.refuse(
+            line, "this count is of a region, not a whole image", "Judge its boxes instead."
+        )
     images, rows = box_table.table_images(table)
     species, columns = index_species(table.text("species"))
     counts, seen = np.zeros((len(images), len(species))), set()

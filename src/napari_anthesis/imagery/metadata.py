@@ -14,6 +14,9 @@ from napari_anthesis.dates import parse_date
 from napari_anthesis.errors import AnthesisError, explained
 from napari_anthesis.imagery.georeference import Georeference
 
+BANDS_TAG = "ANTHESIS_BANDS"
+"""Names the bands of the tiles that this package writes, whatever the user called them."""
+
 _DATE_KEYS = ("ACQUISITIONDATETIME", "ACQUISITION_DATE", "CAPTURE_DATE", "EXIF_DATETIMEORIGINAL")
 _KEEP_THE_CAPTURE_TIME = ("odm", "tifffile")
 _SPELLINGS = {
@@ -80,9 +83,10 @@ class GisTags:
                         crs = pyproj.CRS(file.read_text("utf-8-sig")).to_wkt()
                 placed = not (data.transform.is_identity or data.transform.is_degenerate)
                 tags = {k.upper(): v for k, v in (data.tags(ns="IMAGERY") | data.tags()).items()}
+                bands = map(_known_band, data.descriptions, (c.name for c in data.colorinterp))
                 return cls(
                     Georeference(tuple(data.transform)[:6], crs) if placed else None,
-                    tuple(map(_known_band, data.descriptions, (c.name for c in data.colorinterp))),
+                    tuple(tags[BANDS_TAG].split(",") if BANDS_TAG in tags else bands),
                     None if data.nodata is None or math.isnan(data.nodata) else data.nodata,
                     next((tags[key] for key in _DATE_KEYS if key in tags), None),
                 )

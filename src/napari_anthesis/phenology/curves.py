@@ -2,98 +2,100 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator, Mapping
-from pathlib import Path
+import datetime as dt
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from napari_anthesis.boxes import Array, index_species, species_key
-from napari_anthesis.errors import AnthesisError
-from napari_anthesis.files import PathLike, existing, files_in
-from napari_anthesis.tables import Table
+from napari_anthesis.boxes import Array, species_key
 
 DAYS = 366
+YEAR = np.arange(1, DAYS + 1)
+MONTH_LENGTHS = (31, 28, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
+PERCENTS = {"median_doy": 50, "p10_doy": 10, "p20_doy": 20, "p80_doy": 80, "p90_doy": 90}
 
 Curves = Mapping[str, Array]
 """For each species, its flowering on days 1 to 366, as a share of its peak."""
 
-_COLUMNS = {
-    "day": ("doy", "day_of_year", "yday"),
-    "phenology_index": ("index", "value", "flowering"),
-    "species": ("name", "taxon"),
-}
+_WIDE = 30
+_NARROWEST, _WIDEST = 3, 15
 
 
-def read_curves(path: PathLike) -> Curves:
-    """Read a table of flowering curves, or a folder of such tables.
+def day_of(date: dt.date) -> int:
+    """Return the day of the year, from 1."""
+    return date.timetuple().tm_yday
 
-    A table has ``day`` and ``phenology_index``, or those two columns without a
-    header. Its species is in a ``species`` column, or else is the file's name.
+
+def curves_for(curves: Curves, species: Sequence[str]) -> list[Array | None]:
+    """Return each species' curve, whatever the spelling of its name, or None."""
+    by_key = {species_key(name): curve for name, curve in curves.items()}
+    return [by_key.get(species_key(name)) for name in species]
+
+
+def peaked(values: Array) -> Array:
+    """Scale a year's values to a peak of 1."""
+    return np.asarray(values / max(values.max(), np.finfo(float).tiny))
+
+
+def smoothed(values: Array, days: float) -> Array:
+    """Blur a year's values around the circle, with a Gaussian of so many days."""
+    apart = (YEAR[:, None] - YEAR + DAYS // 2) % DAYS - DAYS // 2
+    return np.asarray(np.exp(-0.5 * (apart / days) ** 2) @ values)
+
+
+def shifted(curve: Array, days: float) -> Array:
+    """Move a curve later, or with negative days earlier."""
+    return peaked(np.interp(YEAR - days, YEAR, curve, period=DAYS))
+
+
+def quantiles(curve: Array, shares: Sequence[float]) -> Array:
+    """Return the days by which shares of a season are over. Past New Year they exceed 366.
+
+    The season starts at the quietest time of the year.
     """
-    place = existing(path)
-    files = files_in(place, (".csv", ".tsv", ".txt")) if place.is_dir() else [place]
-    curves: dict[str, Array] = {}
-    for file in files:
-        for name, curve in _curves_in(file):
-            if species_key(name) in map(species_key, curves):
-                raise AnthesisError(f"{file} has a second curve for {name}. Keep one.")
-            curves[name] = curve
-    if not curves:
-        raise AnthesisError(
-            f"{path} holds no flowering curves. Give CSV tables of day and phenology_index."
-        )
-    return curves
-
-
-def _two_numbers(row: list[str]) -> bool:
-    filled = [cell for cell in row if cell.strip()]
-    return len(filled) == 2 and all(
-        re.fullmatch(r"[-+]?[\d.,]+([eE][-+]?\d+)?", c.strip()) for c in row[:2]
+    start = int(smoothed(curve, _WIDE).argmin())
+    passed = np.cumsum(np.roll(curve, -start))
+    return np.asarray(
+        np.searchsorted(passed, np.array(shares) * passed[-1] * (1 - 1e-9)) + start + 1
     )
 
 
-def _curves_in(file: Path) -> Iterator[tuple[str, Array]]:
-    table = Table.read(file, _COLUMNS, [("day", "phenology_index")], _two_numbers)
-    days, values = table.numbers("day"), table.numbers("phenology_index", blanks=True)
-    lines = table.cells.index
-    for row in np.flatnonzero((days < 0) | (days > DAYS + 1))[:1]:
-        table.refuse(
-            lines[row], f"{days[row]:g} is not a day of the year", "Count days from 1 to 366."
-        )
-    for row in np.flatnonzero(values < -0.05 * np.nanmax(values, initial=0))[:1]:
-        table.refuse(
-            lines[row],
-            f"the flowering is {values[row]:g}",
-            "It cannot be below 0; leave unknown days blank.",
-        )
-    spellings = (
-        table.text("species") if "species" in table else [file.stem.replace("_", " ")] * len(days)
-    )
-    if "" in spellings:
-        table.refuse(
-            lines[spellings.index("")], "the species is not named", "Name it in every row."
-        )
-    names, species = index_species(spellings)
-    for number, name in enumerate(names):
-        rows = (species == number) & ~np.isnan(values)
-        known, repeats = np.unique(days[rows], return_inverse=True)
-        if len(known) < 3 or not (values[rows] > 0).any():
-            raise AnthesisError(
-                f"{file} has no curve for {name}: it needs three days or more, and flowering on "
-                "one."
-            )
-        mean = np.bincount(repeats, values[rows].clip(0)) / np.bincount(repeats)
-        yield name, _daily(known, mean)
+def statistics(curve: Array) -> dict[str, int]:
+    """Return the peak, the median and the 10, 20, 80 and 90% days."""
+    days = (quantiles(curve, [p / 100 for p in PERCENTS.values()]) - 1) % DAYS + 1
+    return {"peak_doy": int(curve.argmax()) + 1} | dict(zip(PERCENTS, days.tolist(), strict=True))
 
 
-def _daily(days: Array, values: Array) -> Array:
-    """Fill in every day. The off season of a curve that covers only its season is 0."""
+def from_samples(days: Array, values: Array) -> Array:
+    """Fill in every day between some. The off season of samples from only a season is 0."""
     gaps = np.diff(days, append=days[0] + DAYS)
     widest = int(gaps.argmax())
     usual = float(np.median(gaps))
     if gaps[widest] > max(60, 3 * usual):
         ends = days[widest] + np.array([usual, gaps[widest] - usual])
         days, values = np.append(days, ends), np.append(values, [0, 0])
-    curve = np.interp(np.arange(1, DAYS + 1), days, values, period=DAYS)
-    return np.asarray(curve / max(curve.max(), np.finfo(float).tiny))
+    return peaked(np.interp(YEAR, days, values, period=DAYS))
+
+
+def from_observations(days: Array, counts: Array) -> Array:
+    """Lay the years' counts over one circle, and smooth it by Silverman's rule."""
+    daily = np.bincount(days - 1, counts, DAYS)
+    daily[-1] = max(
+        daily[-1], min(daily[-2], daily[0])
+    )  # Most years have no day 366 to be seen on.
+    spread = np.diff(quantiles(daily, (0.25, 0.75)))[0] / 1.34
+    return peaked(
+        smoothed(daily, float(np.clip(0.9 * spread * len(days) ** -0.2, _NARROWEST, _WIDEST)))
+    )
+
+
+def from_periods(counts: Array, period_of_day: Array) -> Array:
+    """Spread each week's or month's count over its days, and round the steps off."""
+    lengths = np.bincount(period_of_day)
+    return peaked(smoothed((counts / lengths)[period_of_day], 0.4 * float(np.median(lengths))))
+
+
+def from_three_days(first: int, peak: int, last: int) -> Array:
+    """Rise from the day before the first to the peak, and fall to the day after the last."""
+    knots = (-1, (peak - first) % DAYS, (last - first) % DAYS + 1)
+    return np.asarray(np.sin(np.interp((YEAR - first) % DAYS, knots, (0, 1, 0)) * np.pi / 2) ** 2)

@@ -10,7 +10,7 @@ import numpy as np
 
 from napari_anthesis.boxes import Array, Boxes, species_key
 from napari_anthesis.errors import listed, nearest
-from napari_anthesis.phenology.curves import Curves
+from napari_anthesis.phenology.curves import Curves, curves_for, day_of
 
 FLOOR = 0.05
 """A species' weight out of season, so a date overturns odds of 20 to 1 at most."""
@@ -18,11 +18,10 @@ FLOOR = 0.05
 
 def season_weights(curves: Curves, species: Sequence[str], dates: Sequence[dt.date]) -> Array:
     """Return a weight for each date and species; NaN for a species without a curve."""
-    by_key = {species_key(name): curve for name, curve in curves.items()}
-    days = [date.timetuple().tm_yday - 1 for date in dates]
+    days = [day_of(date) - 1 for date in dates]
     weights = np.full((len(dates), len(species)), np.nan)
-    for column, name in enumerate(species):
-        if (curve := by_key.get(species_key(name))) is not None:
+    for column, curve in enumerate(curves_for(curves, species)):
+        if curve is not None:
             weights[:, column] = FLOOR + (1 - FLOOR) * curve[days]
     return weights
 

@@ -16,7 +16,8 @@ from napari_anthesis.errors import AnthesisError, listed, warn
 from napari_anthesis.files import PathLike
 from napari_anthesis.imagery.mosaic import ImageInfo
 from napari_anthesis.imagery.region import in_region
-from napari_anthesis.phenology.curves import Curves, read_curves
+from napari_anthesis.phenology.curves import Curves
+from napari_anthesis.phenology.reading import read_curves
 from napari_anthesis.phenology.reweight import missing_curves, reweighted, season_weights
 from napari_anthesis.store.corrections import Corrections
 

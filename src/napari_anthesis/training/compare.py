@@ -23,9 +23,10 @@ from napari_anthesis.errors import AnthesisError, Cancelled, explained
 from napari_anthesis.evaluation.comparison import Comparison
 from napari_anthesis.evaluation.matching import Rule
 from napari_anthesis.files import PathLike, check_writable, written_whole
+from napari_anthesis.models.device import Device
 from napari_anthesis.models.model import SUFFIX, Model, load_model
 from napari_anthesis.progress import Progress, Step, silent
-from napari_anthesis.tables import defused
+from napari_anthesis.tables import write_table
 from napari_anthesis.training.evaluate import evaluate, search
 from napari_anthesis.training.train import train
 
@@ -85,7 +86,10 @@ def compare(
         check_apart_ground(labelled, fixed[2])
     budget: dict[str, Any] = {"minutes": float(minutes), "steps": steps, "flower_size": flower_size}
     data = _digest([part for part in fixed or [labelled] if part])
-    _claim(folder, budget | {"per_species": per_species, "data": data})
+    _claim(
+        folder,
+        budget | {"per_species": per_species, "data": data, "device": str(Device.choose(device))},
+    )
 
     rows, names = [], list(dict.fromkeys(names))
     for number, (seed, name) in enumerate(itertools.product(range(seeds), names), 1):
@@ -109,8 +113,7 @@ def compare(
         rows.append({"architecture": name, "seed": seed} | _read(kept))
     result = Comparison(pd.DataFrame(rows))
     for table in ("runs", "summary", "tests"):
-        with written_whole(folder / f"{table}.csv") as draft:
-            defused(getattr(result, table)).to_csv(draft, index=False, lineterminator="\n")
+        write_table(getattr(result, table), folder / f"{table}.csv")
     return result
 
 

@@ -24,7 +24,7 @@ from napari_anthesis.formats.count_table import read_counts
 from napari_anthesis.progress import Progress, silent
 from napari_anthesis.store.corrections import Corrections
 from napari_anthesis.store.database import SUFFIX
-from napari_anthesis.store.run import LOWEST_SCORE, Run
+from napari_anthesis.store.run import LOWEST_SCORE, NO_MODEL, Run
 from napari_anthesis.store.survey import open_run
 
 if TYPE_CHECKING:
@@ -105,7 +105,12 @@ def evaluate(
     counted = None
     if isinstance(predictions, Run):
         run = predictions.at(threshold)
-        labelled, found = _searched(labelled, run), _uncorrected(run)
+        whole, labelled, found = labelled, _searched(labelled, run), _uncorrected(run, labelled)
+        before, after = (len(d.on_checked_ground(d.boxes)) for d in (whole, labelled))
+        if lost := before - after:
+            notes.append(
+                f"{lost} labels lie on ground that the run did not search, and are left out."
+            )
         subject, threshold = run.method.model, run.threshold
     else:
         path = existing(predictions)
@@ -133,6 +138,8 @@ def evaluate(
         )
     )
     result = replace(result, notes=(*notes, *result.notes))
+    for note in result.notes:
+        warn(note)
     if report is not None:
         result.write_report(report)
     return result
@@ -151,11 +158,22 @@ def search(dataset: Dataset, model: PathLike | Model | None, **options: Any) -> 
     return detect(dataset.mosaics, model, region=regions, **options)
 
 
-def _uncorrected(run: Run) -> Annotations:
+def _uncorrected(run: Run, dataset: Dataset) -> Annotations:
     """Return a run's boxes of every score. Its corrections would be judged against themselves."""
+    if run.method.model == NO_MODEL:
+        raise AnthesisError(
+            "No model has searched these images, so there is none to judge. Detect first."
+        )
     named = run.corrections
     plain = replace(run, frozen=Corrections(named.names, named.renaming))
-    return Annotations(run.images, plain.at(LOWEST_SCORE).boxes)
+    found = Annotations(run.images, plain.at(LOWEST_SCORE).boxes.of_species(named.renaming))
+    index = match_images(run.images, dataset.images, "The run")
+    if (index < 0).all():
+        return found
+    images = tuple(image for image, n in zip(run.images, index, strict=True) if n >= 0)
+    return Annotations(
+        images, found.boxes.moved(np.where(index < 0, -1, np.cumsum(index >= 0) - 1))
+    )
 
 
 def _searched(dataset: Dataset, run: Run) -> Dataset:
@@ -165,10 +183,4 @@ def _searched(dataset: Dataset, run: Run) -> Dataset:
         return dataset
     searched = dataset.subset(np.flatnonzero(index >= 0).tolist())
     inside = run.on_searched_ground(searched.boxes.moved(index[index >= 0]))
-    searched = replace(searched, boxes=searched.boxes[inside])
-    before, after = (len(d.on_checked_ground(d.boxes)) for d in (dataset, searched))
-    if after < before:
-        warn(
-            f"{before - after} labels lie on ground that the run did not search, and are left out."
-        )
-    return searched
+    return replace(searched, boxes=searched.boxes[inside])

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import functools
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -24,7 +23,7 @@ from qtpy.QtWidgets import (
 )
 from superqt import QCollapsible
 
-from napari_anthesis.errors import AnthesisError, AnthesisWarning
+from napari_anthesis.errors import AnthesisError, noting
 from napari_anthesis.progress import Step, time_left
 from napari_anthesis.widgets.jobs import Job, Work
 
@@ -133,7 +132,7 @@ class Panel(QScrollArea):  # type: ignore[misc]
         self.setWidget(QWidget())
         self.column = QVBoxLayout(self.widget())
         self.job: Job | None = None
-        self.closed.connect(self._abandon)
+        self.closed.connect(self.abandon)
         self.bar = QProgressBar(maximum=_BAR, visible=False)
         self.status = label()
         self.notes = label()
@@ -145,16 +144,11 @@ class Panel(QScrollArea):  # type: ignore[misc]
 
         @functools.wraps(action)
         def run(*arguments: object) -> None:
-            with warnings.catch_warnings(
-                record=True, action="always", category=AnthesisWarning
-            ) as caught:
+            with noting(self.note):
                 try:
                     action(*arguments)
                 except AnthesisError as error:
                     self.note(str(error))
-            for warning in caught:
-                if warning.category is AnthesisWarning:
-                    self.note(str(warning.message))
 
         return run
 
@@ -200,7 +194,8 @@ class Panel(QScrollArea):  # type: ignore[misc]
             self.closed.emit()
         return bool(super().event(event))
 
-    def _abandon(self) -> None:
+    def abandon(self) -> None:
+        """Cancel the job, and hear no more of it."""
         if self.job is not None:
             self.job.abandon()
             self._ended("Cancelled.")

@@ -72,7 +72,7 @@ class DetectWidget(Panel):
         self.form.image_changed.connect(self._follower.look)
         self.busy_changed.connect(self._enable)
         for field in (self.form.date, self.form.curves):
-            field.editingFinished.connect(self.guarded(self._reread))
+            field.editingFinished.connect(self.guarded(self.reread))
         self._follower.look()
         worker.start()
 
@@ -95,7 +95,7 @@ class DetectWidget(Panel):
             )
         allow(self.stop, None if self.job else "Nothing is running.")
 
-    def _reread(self) -> None:
+    def reread(self) -> None:
         """Apply the date and curves to the flowers that are there; no model runs."""
         if self.results.overlay is not None:
             self.clear_notes()

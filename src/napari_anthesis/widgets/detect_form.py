@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from napari import Viewer
 
 _SIZE_LAYER = "one flower"
-_STORED = "(those of the run)"
+_STORED = "(of the run, or from Phenology)"
 _PATTERNS = " ".join(f"*{s} *{s.upper()}" for s in (*IMAGE_SUFFIXES, SUFFIX))
 
 
@@ -97,7 +97,9 @@ class DetectForm(QWidget):  # type: ignore[misc]
             row(
                 self.curves,
                 self.curves.chooser(
-                    "File…", "Choose a table of flowering curves", "Tables (*.csv *.tsv *.txt)"
+                    "File…",
+                    "Choose a table of flowering curves",
+                    "Tables (*.csv *.tsv *.txt *.zip)",
                 ),
                 self.curves.chooser("Folder…", "Choose a folder of flowering curves", None),
             ),
@@ -181,6 +183,11 @@ class DetectForm(QWidget):  # type: ignore[misc]
         self.date.setText(reading.date.isoformat() if reading.date else "")
         self._stored_curves = reading.curves or {}
         self.curves.setText(_STORED if reading.curves else "")
+
+    def use_curves(self, curves: Curves) -> None:
+        """Take curves that are in no file."""
+        self._stored_curves = curves
+        self.curves.setText(_STORED)
 
     def open(self, paths: list[str]) -> None:
         """Open images or a survey file with this plugin's reader."""

@@ -20,6 +20,9 @@ from napari_anthesis.widgets.label_import import LABEL_FILES
 if TYPE_CHECKING:
     from napari import Viewer
 
+_FIGURES = 7
+_FLATTERED = "Areas that the model learned from, or in which its boxes were kept, flatter it."
+
 
 class EvaluationForm(QWidget):  # type: ignore[misc]
     """Shows hits, misses and false boxes as layers, and saves the report."""
@@ -84,21 +87,11 @@ class EvaluationForm(QWidget):  # type: ignore[misc]
 
         def show(result: Evaluation) -> None:
             self.result = result
-            figures = result.tables()["Figures"].iloc[0].items()
-            flattered = (
-                ""
-                if path
-                else "\nAreas that the model learned from, or that were labelled by "
-                "keeping its boxes, flatter it."
-            )
-            self.figures.setText(
-                f"{result.summary()[0]}\n"
-                + ", ".join(
-                    f"{name} {value:.3g}" if value % 1 else f"{name} {value:.0f}"
-                    for name, value in list(figures)[:7]
-                )
-                + flattered
-            )
+            figures = result.tables()["Figures"].iloc[0, :_FIGURES].round(3).items()
+            shown = ", ".join(f"{name} {value:.10g}" for name, value in figures)
+            self.figures.setText(f"{result.summary()[0]}\n{shown}")
+            if not path:
+                self._panel.note(_FLATTERED)
             for layer in overlay.layers:
                 layer.visible = False
             show_outcome(self._viewer, images, result)

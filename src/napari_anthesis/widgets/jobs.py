@@ -9,7 +9,7 @@ from typing import Any
 
 from qtpy.QtCore import QObject, QTimer, Signal
 
-from napari_anthesis.errors import AnthesisError, Cancelled
+from napari_anthesis.errors import AnthesisError, Cancelled, noting
 from napari_anthesis.progress import Progress, Step
 from napari_anthesis.widgets.worker import worker
 
@@ -75,8 +75,12 @@ def _run(work: Work, post: Callable[[tuple[str, Any]], None], stop: threading.Ev
         if stop.is_set():
             raise Cancelled
 
+    def note(text: str) -> None:
+        post(("noted", text))
+
     try:
-        post(("returned", (work(progress, lambda text: post(("noted", text))),)))
+        with noting(note):
+            post(("returned", (work(progress, note),)))
     except Cancelled:
         post(("cancelled", ()))
     except AnthesisError as error:
