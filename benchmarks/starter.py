@@ -11,7 +11,7 @@ from pathlib import Path
 
 import napari_anthesis as na
 from napari_anthesis.datasets.reading import read_dataset
-from napari_anthesis.evaluation.metrics import score
+from napari_anthesis.store.corrections import in_areas
 
 data = Path(sys.argv[1])
 warnings.simplefilter("ignore")
@@ -39,6 +39,6 @@ for name, images in (
         line += f", {run.method.flower_size_from}"
         if name != "dji":
             heads = sorghum[name.endswith("test")].boxes
-            false = score(run.boxes, heads[:0], crowds=heads).predicted
+            false = (~in_areas(run.boxes, heads)).sum()
             line += f"; {false / megapixels:.1f} off the heads"
         print(line)

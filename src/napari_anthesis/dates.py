@@ -13,6 +13,7 @@ from napari_anthesis.errors import AnthesisError
 
 Date = dt.date | str
 
+_SPREADSHEET_EPOCH = dt.date(1899, 12, 30)
 _MEND = "Write it as year-month-day, such as 2024-06-14."
 
 
@@ -24,6 +25,8 @@ def parse_date(given: Date, *, day_first: bool | None = None) -> dt.date:
     if re.fullmatch(r"\d{4}-\d\d-\d\d", text):
         with suppress(ValueError):
             return dt.date.fromisoformat(text)
+    if re.fullmatch(r"[2-7]\d{4}(\.\d+)?", text):
+        return _SPREADSHEET_EPOCH + dt.timedelta(int(text[:5]))
     year_first = re.match(r"\d{4}", text) is not None
     # Two defaults that share nothing show up a missing part as a disagreement.
     defaults = (dt.datetime(2000, 1, 1), dt.datetime(2004, 3, 3))

@@ -96,8 +96,8 @@ class Table:
                     start += 1
                     if others:
                         header = [
-                            h or (cell.strip() and f":{cell.strip()}")
-                            for h, cell in zip(header, first, strict=True)
+                            h or (cell.strip() and f":{n}:{cell.strip()}")
+                            for n, (h, cell) in enumerate(zip(header, first, strict=True))
                         ]
                     break
                 if unheaded is not None and unheaded(first):
@@ -135,9 +135,9 @@ class Table:
         return column in self.cells
 
     @property
-    def others(self) -> list[str]:
-        """The unknown columns, each named by a colon and its heading."""
-        return [name for name in self.cells if name.startswith(":")]
+    def others(self) -> dict[str, str]:
+        """The unknown columns, with their headings."""
+        return {name: name.split(":", 2)[2] for name in self.cells if name.startswith(":")}
 
     def dates(self, column: str) -> list[dt.date | None]:
         """Return a column as dates, with None for blanks. One day above 12 orders them all."""
@@ -190,10 +190,20 @@ class Table:
             if len(wrong):
                 self.refuse(
                     wrong.index[0],
-                    f"{column.lstrip(':')} is '{wrong.iloc[0][:40]}', which is not a number",
+                    f"{self.others.get(column, column)} is '{wrong.iloc[0][:40]}', which is not a "
+                    "number",
                     "Correct it, or remove the row.",
                 )
         return np.asarray(values)
+
+    def counts(self, column: str) -> Array:
+        """Return a column of counts, with NaN for blanks; refuse points that may mark thousands."""
+        cells = self.cells[column]
+        grouped = cells.str.fullmatch(r"[1-9]\d{0,2}(\.\d{3})+")
+        if grouped.any() and not cells[~grouped].str.contains(".", regex=False).any():
+            cause = f"the point in '{cells[grouped].iloc[0]}' may mark thousands or decimals"
+            self.refuse(cells.index[grouped][0], cause, "Write numbers as 1234.5.")
+        return self.numbers(column, blanks=True)
 
     def _decimal_commas(self) -> bool:
         """Whether some number has a comma that cannot be marking thousands."""

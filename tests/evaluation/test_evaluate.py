@@ -107,6 +107,7 @@ def test_our_own_count_table_is_judged_by_species(labels, found, tmp_path):
     ("rows", "message"),
     [
         ("one.png,2.5", "line 2: 2.5 is not a number of flowers"),
+        ("one.png,1.000", "may mark thousands"),
         ("one.png,-1", "line 2"),
         ("one.png,about 9", "not a number"),
         ("one.png,1\none.png,2", "line 3: one.png has a second count"),

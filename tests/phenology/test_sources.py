@@ -47,6 +47,7 @@ SOURCES = {
     "iso": ("date", "{d}"),
     "day first": ("Datum;Soort", "{d:%d-%m-%Y};Bellis perennis"),
     "month first": ("Seen by us\n\nDATE,Note", "{d.month}/{d.day}/{d.year},x"),
+    "spreadsheet": ("date", "{serial}"),
     "day of year": ("year,doy", "{d.year},{d:%j}"),
     "gbif": (
         "gbifID\tspecies\tscientificName\tlocality\tindividualCount"
@@ -69,7 +70,10 @@ SOURCES = {
 def test_every_export_gives_the_same_curve(tmp_path, source):
     file, (header, row) = tmp_path / "Bellis perennis.csv", SOURCES[source]
     clean = summary(file, "\n".join(["date", *map(str, seen(140))]))
-    got = summary(file, "\n".join([header, *(row.format(d=d) for d in seen(140))]))
+    got = summary(
+        file,
+        "\n".join([header, *(row.format(d=d, serial=d.toordinal() - 693_594) for d in seen(140))]),
+    )
     pd.testing.assert_frame_equal(got, clean)
 
 
@@ -144,6 +148,8 @@ def test_a_column_for_each_species_and_an_aggregate(tmp_path, rows):
         ("date\n01/02/2020\n03/04/2020", {}, "line 2: The date '01/02/2020' may be"),
         ("date\n13/02/2020\n02/13/2020\n01/02/2020", {}, "line 4"),
         ("year,month,day\n2023,2,29", {}, "line 2: '2023-02-29' is not a date"),
+        ("month,A a,A a\n5,1,2", {}, "second curve for A a"),
+        ("month;count\n4;1.250\n5;300", {}, "line 2: the point in '1.250' may mark"),
         ("month,count\n13,1", {}, "13 is not a month"),
         ("first,peak,last\n1 May,1 July,1 June", {}, "line 2: The peak of a"),
         ("first,peak,last\n05-06,1 July,1 August", {}, "'05-06' is not one day"),

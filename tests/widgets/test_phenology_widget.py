@@ -7,6 +7,7 @@ from helpers import made_run
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QTableWidgetItem
+from superqt import QCollapsible
 
 import napari_anthesis as na
 
@@ -34,6 +35,8 @@ def test_loaded_and_typed_curves_rename_flowers_that_can_be_visited(
 
     (tmp_path / "ficaria_verna.csv").write_text("month,count\n3,50\n4,80")
     type_into(widget.form.source, tmp_path / "ficaria_verna.csv")
+    press(widget.form.findChild(QCollapsible).toggleButton())
+    qtbot.waitUntil(lambda: widget.form.typed.visibleRegion().boundingRect().height() > 100)
     assert widget.form.typed.item(1, 0).text() == SPECIES[1]
     for column, text in enumerate(("1 May", "10 June", "soon"), 1):
         widget.form.typed.setItem(1, column, QTableWidgetItem(text))

@@ -44,7 +44,7 @@ def read_counts(path: Path) -> Counted | None:
     images, rows = box_table.table_images(table)
     species, columns = index_species(table.text("species"))
     counts, seen = np.zeros((len(images), len(species))), set()
-    numbers = table.numbers("count", blanks=True)
+    numbers = table.counts("count")
     for line, row, column, number in zip(table.cells.index, rows, columns, numbers, strict=True):
         if not (np.isnan(number) or (0 <= number < _MOST and number % 1 == 0)):
             table.refuse(line, f"{number:g} is not a number of flowers", "Give a whole number.")

@@ -68,8 +68,9 @@ class CentreNet(Net):
         features: Tensor = self.blend(context)
         return features.permute(0, 2, 3, 1)
 
-    def corners(self, raw: Tensor) -> Tensor:
-        """Turn the output of `edges` into each cell's box, relative to the cell's centre."""
+    def corners(self, features: Tensor) -> Tensor:
+        """Return each cell's box, relative to the cell's centre."""
+        raw = self.edges(features)
         centre = raw[..., :2] * (self.flower_px / 4)
         half = raw[..., 2:].clamp(-2.5, 2.5).exp() * (self.flower_px / 2)
         return torch.cat([centre - half, centre + half], -1)

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import torch
 from torch import Tensor
-from torch.nn import functional
 
 from napari_anthesis.models.net import COARSEST, MOST_CANDIDATES, SAME_FLOWER, STRIDE, Peaks
 
@@ -14,8 +13,7 @@ if TYPE_CHECKING:
     from napari_anthesis.models.centres import CentreNet
 
 _ROWS = 32
-_APART, _ALIKE = 0.3, 0.8
-"""The IoUs with a better box at which a score starts to fade, and at which it is gone."""
+_SECOND, _ALIKE = 0.5, 0.9
 
 
 def overlap(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
@@ -29,43 +27,48 @@ def overlap(a: Tensor, b: Tensor) -> tuple[Tensor, Tensor]:
 def find_peaks(net: CentreNet, pixels: Tensor, floor: float) -> Peaks:
     """Find every flower centred in the cores of tiles that have a halo.
 
-    A cell's score fades as a better cell within the net's reach describes more nearly
-    the same box. So touching flowers are told apart by their boxes, even under one
-    hump of heat. This looks only at cells that the halo makes exact, so the answer is
-    that of the whole image. A box is the mean of its like, weighted by their scores.
+    A cell keeps its score if it beats its eight neighbours, and no better cell within
+    the net's reach describes the same box. Any other may still be a second flower that
+    touches the first: it keeps half of its score, fading to none as the boxes coincide.
+    This looks only at cells that the halo makes exact, so the answer is that of the whole
+    image. A box is the mean of those that describe it, weighted by their scores.
     """
     trim = (net.halo - (net.reach + 1) * STRIDE) // COARSEST * COARSEST
     margin = (net.halo - trim) // STRIDE
     features = net(pixels, trim)
     # The heads run in full precision. Converting all features at once would overflow the cache.
-    weight, bias = (
-        torch.cat([getattr(h, p) for h in (net.heat, net.edges)]) for p in ("weight", "bias")
-    )
-    heads = torch.cat(
-        [functional.linear(r.float(), weight, bias) for r in features.split(_ROWS, 1)], 1
-    )
-    core = heads[:, margin:-margin, margin:-margin, 0]
-    cells = (core >= torch.tensor(floor).logit().item()).nonzero()
+    heat = torch.cat([net.heat(rows.float())[..., 0] for rows in features.split(_ROWS, 1)], 1)
+    cells = (heat >= torch.tensor(floor).logit().item()).nonzero()
+    warm = cells.unbind(1)
+    chosen, logits = features[warm].float(), heat[warm]
+    corners = net.corners(chosen)
+    rows_at = torch.full_like(heat, -1, dtype=torch.int32)
+    rows_at[warm] = torch.arange(len(cells), dtype=torch.int32, device=heat.device)
 
-    def around(cells: Tensor, reach: int) -> tuple[Tensor, Tensor, Tensor]:
-        """Return the cells' faded scores, and the boxes around each with their votes."""
+    def around(rows: Tensor, reach: int) -> tuple[Tensor, Tensor, Tensor]:
+        """Return some cells' faded scores, and the boxes around each with their votes."""
         span = torch.arange(-reach, reach + 1, device=cells.device)
         dy, dx = torch.cartesian_prod(span, span).T
-        near = heads[cells[:, :1], cells[:, 1:2] + margin + dy, cells[:, 2:] + margin + dx]
-        heat, middle = near[..., 0], len(dx) // 2
-        boxes = net.corners(near[..., 1:]) + torch.stack([dx, dy, dx, dy], 1) * STRIDE
-        iou = torch.div(*overlap(boxes, boxes[:, middle, None]))
-        own, earlier = heat[:, middle, None], torch.arange(len(dx), device=cells.device) < middle
-        better = (heat > own) | ((heat == own) & earlier)
-        fade = ((_ALIKE - (iou * better).amax(1)) / (_ALIKE - _APART)).clamp(0, 1)
-        return own[:, 0].sigmoid() * fade, boxes, heat.sigmoid() ** 2 * (iou > SAME_FLOWER)
+        at, own = cells[rows], rows[:, None]
+        near = rows_at[at[:, :1], at[:, 1:2] + dy, at[:, 2:] + dx]
+        boxes = corners[near] + torch.stack([dx, dy, dx, dy], 1) * STRIDE
+        iou = torch.div(*overlap(boxes, corners[own])) * (near >= 0)
+        theirs = logits[near]
+        better = (theirs > logits[own]) | ((theirs == logits[own]) & (near < own))
+        likeness = (iou * better).amax(1)
+        beside = (better & (near >= 0) & (torch.maximum(dx.abs(), dy.abs()) == 1)).any(1)
+        doubt = _SECOND * ((_ALIKE - likeness) / (_ALIKE - SAME_FLOWER)).clamp(0, 1)
+        fade = torch.where(beside | (likeness > SAME_FLOWER), doubt, 1)
+        return logits[rows].sigmoid() * fade, boxes, theirs.sigmoid() ** 2 * (iou > SAME_FLOWER)
 
-    cells = cells[around(cells, 1)[0] >= floor]
-    scores, boxes, votes = around(cells, net.reach)
+    ends = torch.tensor(heat.shape[1:], device=heat.device) - margin
+    rows = ((cells[:, 1:] >= margin) & (cells[:, 1:] < ends)).all(1).nonzero()[:, 0]
+    rows = rows[around(rows, 1)[0] >= floor]
+    scores, boxes, votes = around(rows, net.reach)
     kept = (scores >= floor).nonzero()[:, 0]
-    cells, votes = cells[kept], votes[kept, :, None]
-    chosen = features[cells[:, 0], cells[:, 1] + margin, cells[:, 2] + margin]
-    species = net.species(chosen.float()).softmax(1)
+    rows, votes = rows[kept], votes[kept, :, None]
+    species = net.species(chosen[rows]).softmax(1)
     probabilities, candidates = species.topk(min(MOST_CANDIDATES, species.shape[1]))
-    corners = (boxes[kept] * votes).sum(1) / votes.sum(1)
-    return Peaks(cells, corners, scores[kept], candidates, probabilities)
+    cells[:, 1:] -= margin
+    mean = (boxes[kept] * votes).sum(1) / votes.sum(1)
+    return Peaks(cells[rows], mean, scores[kept], candidates, probabilities)

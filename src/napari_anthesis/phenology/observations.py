@@ -40,7 +40,7 @@ def observed_curves(
 ) -> Iterator[tuple[str, Array]]:
     """Make each species' curve from the rows that saw it on a known day, in flower if said."""
     days = _days(table)
-    counts = table.numbers(weight, blanks=True) if weight else np.ones(len(days))
+    counts = table.counts(weight) if weight else np.ones(len(days))
     for line in table.cells.index[counts < 0][:1]:
         table.refuse(line, f"the {weight} is below 0", "Leave unknown ones blank.")
     stages = [

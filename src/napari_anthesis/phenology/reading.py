@@ -124,14 +124,14 @@ def _curves_in(table: Table) -> Iterator[tuple[str, Array]]:
         names, species = _species(table, strict=False)
         yield from observations.observed_curves(table, names, species, None)
     elif len(table.others) == 1:
-        yield from _sampled(table, unit, table.others[0], *_species(table))
+        yield from _sampled(table, unit, next(iter(table.others)), *_species(table))
     else:
-        for column in table.others:
+        for column, name in table.others.items():
             yield from _sampled(
                 table,
                 unit,
                 column,
-                (column[1:].replace("_", " "),),
+                (name.replace("_", " "),),
                 np.zeros(len(table.cells), int),
             )
 
@@ -170,7 +170,7 @@ def _sampled(
     if unit == "month":
         months = [str(_MONTHS.get(cell[:3].casefold(), cell)) for cell in table.text(unit)]
         table = replace(table, cells=table.cells.assign(month=months))
-    times, values = table.numbers(unit), table.numbers(column, blanks=True)
+    times, values = table.numbers(unit), table.counts(column)
     lines, periods = table.cells.index, _PERIOD_OF_DAY.get(unit)
     last = DAYS if periods is None else periods[-1] + 1
     wrong = (times < 0) | (times > DAYS + 1) if periods is None else ~np.isin(times, periods + 1)

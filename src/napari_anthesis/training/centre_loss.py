@@ -62,7 +62,7 @@ def _loss(net: CentreNet, features: Tensor, crops: Sequence[Sheet]) -> Tensor:
     wanted = tensor(np.concatenate([c.corners for c in crops])[which] - cell)
     species = tensor(np.concatenate([c.species for c in crops])[which]).long()
     chosen = features[tuple(torch.from_numpy(axis) for axis in near)]
-    boxes = net.corners(net.edges(chosen))
+    boxes = net.corners(chosen)
     shared, union = overlap(boxes, wanted)
     hull = (
         torch.maximum(boxes[:, 2:], wanted[:, 2:]) - torch.minimum(boxes[:, :2], wanted[:, :2])

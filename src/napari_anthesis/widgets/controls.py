@@ -28,6 +28,7 @@ from napari_anthesis.progress import Step, time_left
 from napari_anthesis.widgets.jobs import Job, Work
 
 _BAR = 1000
+_TALLEST = 2**24 - 1
 
 
 def button(text: str, tip: str, action: Callable[[], object]) -> QPushButton:
@@ -76,7 +77,14 @@ def folded(title: str, content: QWidget) -> QCollapsible:
     fold.layout().setContentsMargins(0, 0, 0, 0)
     fold.addWidget(content)
     content.hide()
-    fold.toggleButton().toggled.connect(content.setVisible)
+    fold.setDuration(0)
+
+    def show(unfolded: bool) -> None:
+        content.setVisible(unfolded)
+        # superqt would keep the height that the content had when it was unfolded.
+        fold.content().setMaximumHeight(_TALLEST * unfolded)
+
+    fold.toggleButton().toggled.connect(show)
     return fold
 
 

@@ -56,7 +56,7 @@ class Curve(QWidget):  # type: ignore[misc]
         errors = list(zip((filled + 0.5) / _BINS, means / means.max(initial=1e-9), strict=True))
         score = f"F1, held out: {self.f1[-1][1]:.2f}" if self.f1 else ""
         for points, colour, words, side in (
-            (errors, _LOSS, "Error in training", Qt.AlignmentFlag.AlignLeft),
+            (errors, _LOSS, "Training error" if errors else "", Qt.AlignmentFlag.AlignLeft),
             (self.f1, _F1, score, Qt.AlignmentFlag.AlignRight),
         ):
             painter.setPen(QPen(colour, 2))

@@ -29,7 +29,7 @@ _HEADINGS = ("Species", "First", "Peak", "Last")
 class CurveForm(QWidget):  # type: ignore[misc]
     """A file or folder, typed dates, aggregates and the year's shift."""
 
-    changed = Signal()
+    changed, source_chosen = Signal(), Signal()
 
     def __init__(self) -> None:
         super().__init__()
@@ -82,6 +82,7 @@ class CurveForm(QWidget):  # type: ignore[misc]
         form.addRow(folded("Type first, peak and last dates", self.typed))
         form.addRow(folded("An early or late year, and aggregates", rare))
 
+        self.source.editingFinished.connect(self.source_chosen)
         for field in (self.source, self.temperatures, self.aggregates):
             field.editingFinished.connect(self.changed)
         for box in (self.shift, self.year, self.base):

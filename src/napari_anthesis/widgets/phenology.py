@@ -77,6 +77,7 @@ class PhenologyWidget(Panel):
         ):
             self.column.addWidget(control)
         self.column.addStretch()
+        self.form.source_chosen.connect(self._forget)
         self._soon = QTimer(self, singleShot=True, interval=200, timeout=self._refresh)
         self._follower = Follower(self, napari_viewer)
         self._follower.changed.connect(self._soon.start)
@@ -88,6 +89,10 @@ class PhenologyWidget(Panel):
     def showEvent(self, event: object) -> None:
         """Catch up with what changed while another tab was in front."""
         self._soon.start()
+
+    def _forget(self) -> None:
+        """Read the file again, which may have been edited."""
+        self._read = None, {}
 
     def _build(self) -> None:
         self.clear_notes()
