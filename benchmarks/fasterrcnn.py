@@ -69,8 +69,8 @@ def main() -> None:
     python = given.peers_python or peers_python(given.work)
     task = [given.model, image, len(model.species), model.threshold, given.device]
     subprocess.run([python, HERE / "fasterrcnn_sahi.py", *map(str, task)], check=True)
-    peer = json.loads(image.with_suffix(".json").read_text())
-    rows.append((peer["seconds"], na.Boxes.labelled(peer["boxes"]), f"SAHI {peer['settings']}"))
+    for peer in json.loads(image.with_suffix(".json").read_text()):
+        rows.append((peer["seconds"], na.Boxes.labelled(peer["boxes"]), f"SAHI {peer['settings']}"))
     megapixels = na.open_mosaic(image).bounds.area / 1e6
     print("| Pipeline | Seconds | MP/s | Boxes | F1 |\n|---|---|---|---|---|")
     for seconds, boxes, name in rows:

@@ -1,10 +1,10 @@
 """SAHI's side of fasterrcnn.py, which runs this in the peers' environment.
 
 SAHI is given no resizing, no cap of 100 boxes, no whole-image pass, 64 px of overlap, and the
-fastest of some tile sizes and precisions.
+fastest of some tile sizes and precisions. It runs with torchvision's 1,000 proposals a tile, and
+with every proposal that our engine takes.
 """
 
-import itertools
 import json
 import sys
 import time
@@ -18,14 +18,23 @@ from sahi import AutoDetectionModel
 from sahi.predict import get_sliced_prediction
 from torchvision.models.detection import fasterrcnn_resnet50_fpn
 
-OVERLAP = 64
+OVERLAP, TILES = 64, (672, 1088, 1568)
+UNCAPPED = {
+    "rpn_pre_nms_top_n_test": 10**6,
+    "rpn_post_nms_top_n_test": 10**6,
+    "rpn_score_thresh": 0.3,
+}
 
 
-def main(weights: str, image: str, species: str, threshold: str, device: str) -> None:
+def race(weights: str, image: str, species: str, threshold: str, device: str, capped: bool) -> dict:
     """Tune on one tile, then time from the file to merged boxes."""
     classes = int(species) + 1
     net = fasterrcnn_resnet50_fpn(
-        weights_backbone=None, num_classes=classes, box_detections_per_img=1000, box_nms_thresh=0.45
+        weights_backbone=None,
+        **({} if capped else UNCAPPED),
+        num_classes=classes,
+        box_detections_per_img=1000,
+        box_nms_thresh=0.45,
     )
     net.load_state_dict(load_file(weights))
     model = AutoDetectionModel.from_pretrained(
@@ -70,11 +79,16 @@ def main(weights: str, image: str, species: str, threshold: str, device: str) ->
         tiles = np.ceil((len(whole) - OVERLAP) / (tile - OVERLAP)) ** 2
         return tiles * min(run(whole[:tile, :tile], *settings)[0] for _ in range(2))
 
-    tile, half = min(itertools.product((672, 832, 1088, 1568), (True, False)), key=cost)
+    half = min((True, False), key=lambda half: cost((TILES[0], half)))
+    tile = min(TILES, key=lambda tile: cost((tile, half)))
     seconds, boxes = min(run(None, tile, half) for _ in range(2))
-    result = {"settings": {"tile": tile, "half": half}, "seconds": seconds, "boxes": boxes}
-    Path(image).with_suffix(".json").write_text(json.dumps(result))
+    return {
+        "settings": {"tile": tile, "half": half, "capped": capped},
+        "seconds": seconds,
+        "boxes": boxes,
+    }
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    results = [race(*sys.argv[1:], capped) for capped in (True, False)]
+    Path(sys.argv[2]).with_suffix(".json").write_text(json.dumps(results))

@@ -21,6 +21,8 @@ from napari_anthesis.training.crops import Crops, Sheet
 from napari_anthesis.training.loop import by_steps, fit
 from napari_anthesis.training.recipes import stages
 
+pytestmark = pytest.mark.timeout(600)  # Training takes minutes on a CPU without bfloat16.
+
 
 def net_of(name, species=2):
     torch.manual_seed(0)

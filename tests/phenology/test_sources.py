@@ -167,7 +167,7 @@ def weather(path, early, until="2024-12-31", south=False):
     """Years with one cycle of warmth; the last season's comes so many days early."""
     days = pd.date_range("2020-01-01", until)
     lead = early * (days >= ("2023-07-01" if south else "2024-01-01"))
-    mean = 9 - 11 * np.cos(2 * np.pi * (days.dayofyear + lead - 15 - 182 * south) / 365)
+    mean = 9 - 11 * np.cos(2 * np.pi * (days.day_of_year + lead - 15 - 182 * south) / 365)
     table = pd.DataFrame({"Date": days.strftime("%d/%m/%Y"), "Tmin": mean - 4, "Tmax": mean + 4})
     table[table.index % 50 != 7].to_csv(path, index=False, sep=";", decimal=",")
     return path

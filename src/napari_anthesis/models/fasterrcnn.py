@@ -19,6 +19,7 @@ class FasterRcnnNet(RegionNet):
     """The stock network, with flowers resampled to its smallest anchor."""
 
     flower_px, halo, align = 32, 64, 64
+    tiles = (1024, 1024)
 
     def __init__(self, bands: Sequence[str], species: int) -> None:
         backbone = resnet_fpn_backbone(

@@ -32,7 +32,7 @@ SAMPLES = 256
 _HIDDEN = 1024
 _LEAST_OBJECTNESS = 0.3
 """Low, since training draws flowers far above their share. An untrained network stays below it."""
-_AT_A_TIME = 1024
+_AT_A_TIME = 256
 
 
 class RegionNet(AnchoredNet):
