@@ -31,7 +31,8 @@ def find_peaks(net: CentreNet, pixels: Tensor, floor: float) -> Peaks:
     the net's reach describes the same box. Any other may still be a second flower that
     touches the first: it keeps half of its score, fading to none as the boxes coincide.
     This looks only at cells that the halo makes exact, so the answer is that of the whole
-    image. A box is the mean of those that describe it, weighted by their scores.
+    image. A box is the mean of those that describe it, weighted by their scores. Better
+    cells have no vote, so a second box never hides under the first.
     """
     trim = (net.halo - (net.reach + 1) * STRIDE) // COARSEST * COARSEST
     margin = (net.halo - trim) // STRIDE
@@ -59,7 +60,8 @@ def find_peaks(net: CentreNet, pixels: Tensor, floor: float) -> Peaks:
         beside = (better & (near >= 0) & (torch.maximum(dx.abs(), dy.abs()) == 1)).any(1)
         doubt = _SECOND * ((_ALIKE - likeness) / (_ALIKE - SAME_FLOWER)).clamp(0, 1)
         fade = torch.where(beside | (likeness > SAME_FLOWER), doubt, 1)
-        return logits[rows].sigmoid() * fade, boxes, theirs.sigmoid() ** 2 * (iou > SAME_FLOWER)
+        votes = theirs.sigmoid() ** 2 * ((iou > SAME_FLOWER) & ~better)
+        return logits[rows].sigmoid() * fade, boxes, votes
 
     ends = torch.tensor(heat.shape[1:], device=heat.device) - margin
     rows = ((cells[:, 1:] >= margin) & (cells[:, 1:] < ends)).all(1).nonzero()[:, 0]
