@@ -177,7 +177,8 @@ def _search(run: Run, jobs: Sequence[TileJob], engine: Engine, progress: Progres
     meter = Meter(progress, task, len(jobs), len(jobs) - len(left))
     meter.advance(0, Planned(run.sources, run.searched, run.method, run.reading))
     seams = Seams(jobs, engine.model.net)
-    for boxes in run.survey.found(run.key) if left or progress is not silent else ():
+    wanted = progress is not silent or (left and engine.model.net.seam)
+    for boxes in run.survey.found(run.key) if wanted else ():
         seams.remember(boxes)
         meter.advance(0, boxes)
     unsaved: list[Tile] = []

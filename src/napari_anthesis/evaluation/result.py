@@ -89,9 +89,9 @@ class Evaluation(Scores):
 
     def confusion(self, threshold: float | None = None) -> pd.DataFrame | None:
         """Return labelled species in rows and found ones in columns, with what was neither."""
-        if self.trial is None:
+        if self.trial is None or self.outcome is None:
             return None
-        counts = self.trial.outcome(threshold or self.threshold).confusion()
+        counts = (self.trial.outcome(threshold) if threshold else self.outcome).confusion()
         used = np.append((counts.sum(0) + counts.sum(1))[:-1] > 0, True)
         names = np.array(self.trial.labels.names, object)[used[:-1]]
         return pd.DataFrame(counts[used][:, used], [*names, "(false box)"], [*names, "(missed)"])

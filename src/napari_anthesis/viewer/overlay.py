@@ -145,6 +145,11 @@ class Overlay:
         """Return the image that is shown, and the part of it that is in sight."""
         return self.number or 0, visible_window(self.viewer, self.image).within(self._bounds)
 
+    def look_at_flower(self, box: Boxes) -> None:
+        """Show one flower in the middle, with eight times its size around it."""
+        x, y = box.centres[0].astype(int).tolist()
+        self.look_at(int(box.images[0]), Window(x, y, x, y).grown(8 * int(box.sizes[0] + 1)))
+
     def look_at(self, number: int, window: Window | None) -> None:
         """Move the view to a window of one of the run's images, or to all of it."""
         info = self.flowers.plan.images[number]

@@ -179,8 +179,4 @@ class Gallery(QWidget):  # type: ignore[misc]
         editor.set_species(boxes, self._overlay().link.current(editor.flowers.names))
 
     def _visit(self, item: QListWidgetItem) -> None:
-        box = self.boxes[self.list.row(item) :][:1]
-        x, y = box.centres[0].astype(int).tolist()
-        self._overlay().look_at(
-            int(box.images[0]), Window(x, y, x, y).grown(8 * int(box.sizes[0] + 1))
-        )
+        self._overlay().look_at_flower(self.boxes[self.list.row(item) :][:1])

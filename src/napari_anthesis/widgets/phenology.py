@@ -15,7 +15,6 @@ from qtpy.QtWidgets import QFileDialog, QLabel, QSizePolicy
 
 from napari_anthesis.boxes import Array, Boxes, species_key
 from napari_anthesis.errors import AnthesisError
-from napari_anthesis.imagery.raster import Window
 from napari_anthesis.phenology import effect, plot
 from napari_anthesis.phenology.curves import Curves
 from napari_anthesis.phenology.reading import read_curves
@@ -29,7 +28,6 @@ if TYPE_CHECKING:
     from napari import Viewer
 
 _DPI = 90
-_FLOWERS_AROUND = 8
 
 
 class PhenologyWidget(Panel):
@@ -199,10 +197,7 @@ class PhenologyWidget(Panel):
         place = int(np.searchsorted(rows, self._places[kind], "right")) % len(rows)
         self._places[kind] = rows[place]
         box = overlay.flowers.found[rows[place, None]]
-        x, y = box.centres[0].astype(int).tolist()
-        overlay.look_at(
-            int(box.images[0]), Window(x, y, x, y).grown(_FLOWERS_AROUND * int(box.sizes[0] + 1))
-        )
+        overlay.look_at_flower(box)
         looks, named = (box.names[n[0]] for n in (box.image_species, box.species))
         self.flower.setText(
             f"{place + 1} of {len(rows)}, in the middle: looks like {looks}, counted as {named}."
