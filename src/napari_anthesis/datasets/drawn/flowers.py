@@ -81,6 +81,20 @@ def _star(rng: np.random.Generator, ink: Array, eye: Array) -> Parts:
     return points + _disc(rng.uniform(0.1, 0.22), eye)
 
 
+def petalled(
+    rng: np.random.Generator,
+    ink: Array,
+    eye: Array,
+    *,
+    petals: tuple[int, int],
+    width: tuple[float, float],
+    disc: tuple[float, float],
+) -> Parts:
+    """Draw petals around a disc, with each trait taken from its range."""
+    ring = _petals(rng, ink, int(rng.integers(*petals)), blade(rng.uniform(*width), 0.7))
+    return ring + _disc(rng.uniform(*disc), eye)
+
+
 def _florets(rng: np.random.Generator, ink: Array, n: int, radius: float, shade: float) -> Parts:
     turn = np.arange(n)
     centres = np.sqrt((turn + 0.5) / n) * np.exp(2.4j * turn) * (1 - radius)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import io
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 from PIL import Image, ImageEnhance, ImageFilter
@@ -75,20 +75,33 @@ def varied_scene(seed: int, side: int = 256) -> Scene:
 
 def meadow_scene(seed: int, side: int, count: int, size: float = 16) -> Scene:
     """Draw a piece of one green meadow with `count` flowers in plain sight."""
-    canvas = Canvas(side, np.random.default_rng(seed))
-    site = np.random.default_rng(3)
-    room = np.ones((side, side), bool)
-    canvas.wash(np.full((side, side, 3), (38, 48, 22)))
-    _cover(canvas, [ground.Plant(site, green=True) for _ in range(3)], 1, room)
-    cells = int(side / size / 2)
-    for owner, cell in enumerate(canvas.rng.permutation(cells**2)[:count].tolist(), 1):
-        x, y = (np.array(divmod(cell, cells)) + canvas.rng.uniform(0.35, 0.65, 2)) * side / cells
-        MEADOW_KINDS[owner % 4].bloom(
-            canvas, complex(x, y), size * canvas.rng.uniform(0.85, 1.15), owner
-        )
-    corners, _ = _visible(canvas, count)
-    boxes = Boxes.labelled(corners, np.arange(1, count + 1) % 4, COLOUR_GROUPS)
+    canvas, groups = Canvas(side, np.random.default_rng(seed)), np.arange(1, count + 1) % 4
+    corners = _in_rows(canvas, [replace(MEADOW_KINDS[n], size=size) for n in groups], size, 0.15)
+    boxes = Boxes.labelled(corners, groups, COLOUR_GROUPS)
     return Scene(np.array(canvas.picture.reduce(OVERSAMPLING)), boxes, np.empty((0, 4)))
+
+
+def mixed_scene(seed: int, side: int, kinds: Mapping[str, Kind], species: Array) -> Scene:
+    """Draw flowers of some species in that meadow, more varied and through a camera."""
+    canvas, each = Canvas(side, np.random.default_rng(seed)), list(kinds.values())
+    corners = _in_rows(canvas, [each[n] for n in species], 16, 0.25)
+    boxes = Boxes.labelled(corners, species, tuple(kinds))
+    return Scene(_photograph(canvas), boxes, np.empty((0, 4)))
+
+
+def _in_rows(canvas: Canvas, flowers: Sequence[Kind], size: float, varying: float) -> Array:
+    """Paint the meadow, with each flower in a cell of its own; return their corners."""
+    side, site = canvas.side, np.random.default_rng(3)
+    canvas.wash(np.full((side, side, 3), (38, 48, 22)))
+    plants = [ground.Plant(site, green=True) for _ in range(3)]
+    _cover(canvas, plants, 1, np.ones((side, side), bool))
+    cells = int(side / size / 2)
+    places = canvas.rng.permutation(cells**2)[: len(flowers)].tolist()
+    for owner, (kind, cell) in enumerate(zip(flowers, places, strict=True), 1):
+        x, y = (np.array(divmod(cell, cells)) + canvas.rng.uniform(0.35, 0.65, 2)) * side / cells
+        across = kind.size * canvas.rng.uniform(1 - varying, 1 + varying)
+        kind.bloom(canvas, complex(x, y), across, owner)
+    return _visible(canvas, len(flowers))[0]
 
 
 def _cover(canvas: Canvas, plants: Sequence[ground.Plant], density: float, room: Array) -> None:
