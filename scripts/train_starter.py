@@ -26,7 +26,7 @@ from napari_anthesis.models.device import Device
 from napari_anthesis.models.fast import FastNet
 from napari_anthesis.models.model import STARTER, Model
 from napari_anthesis.progress import Meter
-from napari_anthesis.store.run import LOWEST_SCORE
+from napari_anthesis.store.reading import LOWEST_SCORE
 from napari_anthesis.training.crops import Crops, Sheet
 from napari_anthesis.training.loop import by_steps, fit
 from napari_anthesis.training.recipes import stages

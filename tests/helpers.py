@@ -15,7 +15,8 @@ from scipy.spatial import KDTree
 from napari_anthesis.boxes import Boxes
 from napari_anthesis.imagery.mosaic import ImageInfo
 from napari_anthesis.imagery.raster import Window
-from napari_anthesis.store.run import Method, Reading, Run, Searched
+from napari_anthesis.store.reading import Method, Reading
+from napari_anthesis.store.run import Run, Searched
 from napari_anthesis.store.survey import Survey, Tile
 
 UTM = {"crs": "EPSG:32631", "transform": Affine(0.01, 0, 500_000, 0, -0.01, 5_760_000)}

@@ -51,7 +51,7 @@ def test_detect_then_count_again(meadow, tmp_path, anthesis):
         ("count mine.csv -o mine.csv --image a.png", "named twice"),
         ("count a.png -o out.csv --image a.png", "not a box file"),
         ("train . -o out.safetensors", "mine.csv has no header"),
-        ("train . -o out.pt", "End its name with .safetensors"),
+        ("train . -o out.pt", "ends with .safetensors"),
         ("train . -o out.safetensors --architecture huge", "no architecture"),
         ("evaluate . -m m --predictions p", "not both"),
     ],

@@ -29,6 +29,15 @@ def train(
     flower_size: options.LabelSize = None,
     image: options.Image = None,
     bands: options.Bands = None,
+    phenology: options.Phenology = None,
+    fusion: Annotated[
+        str | None,
+        Option(
+            help="How the date tells species: learned, late or none. For tundra and fasterrcnn "
+            "also "
+            "concat, embed-concat, multiply or add, where it decides what is a flower."
+        ),
+    ] = None,
     validation: Annotated[
         Path | None, Option(help="Labels that set the threshold. Default: val, or a part held out.")
     ] = None,
@@ -49,6 +58,8 @@ def train(
             flower_size=flower_size,
             image=image or None,
             bands=bands,
+            phenology=phenology,
+            fusion=fusion,
             validation=validation,
             seed=seed,
             device=device,
@@ -80,6 +91,7 @@ def evaluate(
     image: options.Image = None,
     bands: options.Bands = None,
     min_ndvi: options.MinNdvi = None,
+    phenology: options.Phenology = None,
     device: options.Device = "auto",
     report: Annotated[
         Path | None, Option(help="Also write the tables, curves and mistakes to this .html file.")
@@ -97,6 +109,7 @@ def evaluate(
             people=person or (),
             report=report,
             min_ndvi=min_ndvi,
+            phenology=phenology,
             iou=iou,
             centre=centre,
             ignore_species=ignore_species,
@@ -121,9 +134,11 @@ def compare(
             "--architecture",
             "--architectures",
             "-a",
-            help="Give it for each, or with commas. Default: fast,accurate.",
+            help="Give it for each, or with commas. Also fusions such as fast+learned, date-only "
+            "and resnet50-crops. Default: fast,accurate, or with curves fast's fusions.",
         ),
     ] = None,
+    phenology: options.Phenology = None,
     seeds: Annotated[int, Option(help="How many times to train each.")] = 5,
     minutes: options.Minutes = 2,
     steps: options.Steps = None,
@@ -141,7 +156,8 @@ def compare(
         comparison = na.compare(
             dataset,
             output,
-            architectures=architecture or ("fast", "accurate"),
+            architectures=architecture,
+            phenology=phenology,
             seeds=seeds,
             minutes=minutes,
             steps=steps,

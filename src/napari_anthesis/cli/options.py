@@ -22,7 +22,11 @@ Date = Annotated[
     Option(help="The capture date, such as 2024-06-14. Default: from the images' metadata."),
 ]
 Phenology = Annotated[
-    Path | None, Option(help="Flowering curves, as a table or a folder of tables.")
+    Path | None,
+    Option(
+        help="Flowering curves, as a table or a folder of tables, or none. Default: the model's "
+        "own."
+    ),
 ]
 Threshold = Annotated[
     float | None, Option(help="The least score of an accepted box. Default: the model's own.")

@@ -30,7 +30,8 @@ from napari_anthesis.phenology.curves import Curves
 from napari_anthesis.progress import Meter, Progress, silent
 from napari_anthesis.store.database import SUFFIX
 from napari_anthesis.store.places import in_force
-from napari_anthesis.store.run import GIVEN, Method, Planned, Reading, Run, Searched
+from napari_anthesis.store.reading import GIVEN, Method, Reading
+from napari_anthesis.store.run import Planned, Run, Searched
 from napari_anthesis.store.survey import Survey, Tile
 from napari_anthesis.version import __version__
 
@@ -69,7 +70,8 @@ def detect(
     date : str or date, optional
         The capture date, in place of the one in the images' metadata.
     phenology : path, optional
-        Flowering curves, which reweight each flower's species and remove none.
+        Flowering curves, which reweight each flower's species and remove none. By
+        default the model's own, if it has any; ``"none"`` leaves species to the image.
     threshold : float, optional
         The least score of an accepted box, in place of the model's own.
     region : path, shapely geometry or (xmin, ymin, xmax, ymax), optional
@@ -102,7 +104,18 @@ def detect(
     detector = load_model(model)
     mosaics = detector.reading(mosaics)
     reading = Reading(detector.threshold).changed(threshold, date, phenology)
-    reading.check(infos, detector.species)
+    method = Method(
+        detector.label,
+        detector.species,
+        detector.note,
+        *("", "", ""),
+        __version__,
+        band_order(mosaics) if any(m.bands_given for m in mosaics) else None,
+        min_ndvi,
+        detector.fusion,
+    )
+    method = replace(method, fed=reading.digest(infos, method))
+    reading.check(infos, method, method.species)
     regions = place_region(region, infos)
     outlines = [None if shape is None else shape.wkt for shape in regions]
     for mosaic in mosaics:
@@ -117,8 +130,9 @@ def detect(
 
     depends = [
         __version__,
-        detector.label,
-        detector.species,
+        method.model,
+        method.species,
+        method.fusion and (method.fusion.curves, method.fed),
         size,
         outlines,
         min_ndvi,
@@ -132,22 +146,22 @@ def detect(
         method, searched = begun.method, begun.searched
     else:
         size, origin = (size, GIVEN) if size else find_flower_size(mosaics, engine, progress)
-        method = Method(
-            detector.label,
-            detector.species,
-            detector.note,
-            str(size),
-            origin,
-            str(engine.device),
-            __version__,
-            band_order(mosaics) if any(m.bands_given for m in mosaics) else None,
-            min_ndvi,
+        method = replace(
+            method, flower_size=str(size), flower_size_from=origin, device=str(engine.device)
         )
         searched = tuple(
             Searched(size.in_pixels(i), o) for i, o in zip(infos, outlines, strict=True)
         )
     scaled = [Scaled.of(m, detector, s.flower_px) for m, s in zip(mosaics, searched, strict=True)]
-    jobs = [replace(j, min_ndvi=min_ndvi) for j in plan_tiles(scaled, regions, tile, engine.lanes)]
+    fed = (
+        reading.flowering(infos, method, method.species).tolist()
+        if method.fed
+        else [()] * len(infos)
+    )
+    jobs = [
+        replace(job, min_ndvi=min_ndvi, flowering=tuple(fed[job.image]))
+        for job in plan_tiles(scaled, regions, tile, engine.lanes)
+    ]
     run = Run(infos, searched, method, reading, store, key)
     store.begin(run, len(jobs))
     if changed := store.history(run).outgrown():

@@ -18,7 +18,7 @@ from napari_anthesis.detection.tiles import TileJob
 from napari_anthesis.errors import AnthesisError
 from napari_anthesis.models.device import Device, is_out_of_memory
 from napari_anthesis.models.model import Model
-from napari_anthesis.store.run import LOWEST_SCORE
+from napari_anthesis.store.reading import LOWEST_SCORE
 from napari_anthesis.store.survey import Tile
 
 _GPU_PIXELS = 2048**2
@@ -66,8 +66,9 @@ class Engine:
         """Do jobs whose cores have one shape."""
         patches = [job.read() for job in batch]
         staged = [self.device.stage(patch.pixels) for patch in patches if patch]
+        seasons = [job.flowering for job, patch in zip(batch, patches, strict=True) if patch]
         with nullcontext() if self.device.is_cpu else self._turn:
-            peaks = iter(self._peaks(staged) if staged else ())
+            peaks = iter(self._peaks(staged, seasons) if staged else ())
         return [
             job.finish(patch, next(peaks) if patch else (), self.model.species)
             for job, patch in zip(batch, patches, strict=True)
@@ -81,13 +82,13 @@ class Engine:
             while batch := list(itertools.islice(alike, size)):
                 yield batch
 
-    def _peaks(self, staged: list[Tensor]) -> list[list[Array]]:
+    def _peaks(self, staged: list[Tensor], seasons: list[tuple[float, ...]]) -> list[list[Array]]:
         """Return each tile's peaks. A batch that does not fit on the device is halved."""
         try:
             with torch.inference_mode(), self.device.exact():
-                found = [
-                    t.cpu().numpy() for t in self._net.find(self.device.send(staged), LOWEST_SCORE)
-                ]
+                flowering = torch.tensor(seasons, device=self.device.place)
+                peaks = self._net.find(self.device.send(staged), LOWEST_SCORE, flowering)
+                found = [t.cpu().numpy() for t in peaks]
         except RuntimeError as error:
             if not is_out_of_memory(error):
                 raise
@@ -103,7 +104,9 @@ class Engine:
                 for tile in zip(*(np.split(column, cuts) for column in found), strict=True)
             ]
         half = len(staged) // 2
-        return self._peaks(staged[:half]) + self._peaks(staged[half:])
+        return self._peaks(staged[:half], seasons[:half]) + self._peaks(
+            staged[half:], seasons[half:]
+        )
 
 
 def _use_threads(count: int) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from napari_anthesis.imagery.flower_size import LARGEST, SMALLEST, FlowerSize
 from napari_anthesis.imagery.mosaic import Mosaic
 from napari_anthesis.imagery.raster import Window
 from napari_anthesis.progress import Meter, Progress
-from napari_anthesis.store.run import ASSUMED, FOUND
+from napari_anthesis.store.reading import ASSUMED, FOUND
 
 _SIZES = (8, 16, 32, 64, 128, 256)
 _LARGEST_IN_A_MOSAIC = 64
@@ -86,6 +86,7 @@ def find_flower_size(
     The size that a model was trained at stands unless another is clearly better.
     """
     model = engine.model
+    anytime = (0.5,) * len(model.species)
     sides = [
         math.sqrt(m[0] * m[1]) * 100 for mosaic in mosaics if (m := mosaic.info.pixel_metres())
     ]
@@ -101,9 +102,10 @@ def find_flower_size(
             mosaics[i]
             for i in np.unique(np.linspace(0, len(mosaics) - 1, _IMAGES).round().astype(int))
         ]
+        scaled = [Scaled.of(m, model, size(px).in_pixels(m.info)) for m in picked]
         return _Trial(
             px,
-            _samples([Scaled.of(m, model, size(px).in_pixels(m.info)) for m in picked]),
+            [replace(job, flowering=anytime) for job in _samples(scaled)],
         )
 
     meter = Meter(progress, "Finding the flower size", len(_ROUNDS) * (len(_SIZES) + 1))

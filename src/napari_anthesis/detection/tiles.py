@@ -36,6 +36,7 @@ class TileJob:
     region: Geometry | None = None
     first_id: int = 1
     min_ndvi: float | None = None
+    flowering: tuple[float, ...] = ()
 
     @property
     def window(self) -> Window:

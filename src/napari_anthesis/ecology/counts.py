@@ -21,7 +21,8 @@ from napari_anthesis.imagery.region import ground_in
 from napari_anthesis.phenology.curves import Curves
 from napari_anthesis.progress import Meter, Progress, silent
 from napari_anthesis.store.database import SUFFIX
-from napari_anthesis.store.run import NO_MODEL, Reading, Run, Searched
+from napari_anthesis.store.reading import NO_MODEL, Reading
+from napari_anthesis.store.run import Run, Searched
 from napari_anthesis.store.survey import open_run
 from napari_anthesis.tables import defused
 

@@ -12,7 +12,7 @@ from napari_anthesis.store.run import Run
 
 def date_effect(run: Run) -> pd.DataFrame:
     """Return the box table of those flowers, with the columns ``renamed`` and ``out_of_season``."""
-    if (curves := run.reading.curves) is None:
+    if not (curves := run.reading.in_force(run.method)):
         raise AnthesisError("The run has no flowering curves. Give them as phenology.")
     dates, parts = [image.date for image in run.images], []
     for boxes, rows in box_tables(run.now()):

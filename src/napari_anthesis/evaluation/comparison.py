@@ -12,9 +12,18 @@ from scipy import stats
 
 from napari_anthesis.boxes import Array
 
-MEASURES = ("f1", "ap_matched", "ap50", "ap", "count_ratio", "training_seconds", "mp_per_second")
+MEASURES = (
+    "f1",
+    "ap_matched",
+    "ap50",
+    "ap",
+    "count_ratio",
+    "species_error",
+    "training_seconds",
+    "mp_per_second",
+)
 
-_TESTED = ("f1", "ap_matched")
+_TESTED = ("f1", "ap_matched", "species_error")
 _TEST_COLUMNS = ["measure", "first", "second", "seeds", "difference", "t_p", "wilcoxon_p"]
 _FEWEST_FOR_WILCOXON = 6
 
@@ -49,8 +58,9 @@ class Comparison:
         rows = []
         for measure in _TESTED:
             values = self.runs.pivot(index="seed", columns="architecture", values=measure)
+            values = values.astype(float)
             for first, second in itertools.combinations(self.runs["architecture"].unique(), 2):
-                gaps = (values[first] - values[second]).astype(float).dropna().to_numpy()
+                gaps = (values[first] - values[second]).dropna().to_numpy()
                 if len(gaps) > 1:
                     rows.append((measure, first, second, len(gaps), gaps.mean(), *_p_values(gaps)))
         table = pd.DataFrame(rows, columns=_TEST_COLUMNS)
@@ -61,7 +71,7 @@ class Comparison:
     def __str__(self) -> str:
         summary, tests = self.summary, self.tests
         shown = summary[["architecture", "seeds"]].copy()
-        for name in MEASURES:
+        for name in summary[list(MEASURES)].dropna(axis=1, how="all"):
             digits = 1 if "second" in name else 3
             shown[name] = [
                 "-"

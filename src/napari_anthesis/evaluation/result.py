@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from napari_anthesis.boxes import Array
-from napari_anthesis.evaluation.metrics import Figures, Scores
+from napari_anthesis.evaluation.metrics import Figures, Scores, ratio
 from napari_anthesis.evaluation.trial import Outcome, Trial
 from napari_anthesis.files import PathLike
 from napari_anthesis.imagery.mosaic import Mosaic
@@ -72,6 +72,15 @@ class Evaluation(Scores):
     def count_error(self) -> float:
         """By how many flowers an image's count is off, on average."""
         return float(np.abs(self.per_image[:, 1] - self.per_image[:, 0]).mean())
+
+    @property
+    def species_error(self) -> float | None:
+        """The share of the found flowers that have the wrong species, if there are several."""
+        if self.outcome is None or len(self.species) < 2:
+            return None
+        return ratio(
+            len(self.outcome.misnamed), len(self.outcome.misnamed) + len(self.outcome.hits)
+        )
 
     def intervals(self) -> dict[str, list[float]]:
         """Return 95% intervals from resampling the images, if there are five with labels."""
@@ -137,6 +146,7 @@ class Evaluation(Scores):
             "subject": self.subject,
             "images": len(self.per_image),
             "count_error": self.count_error,
+            "species_error": self.species_error,
             "intervals": self.intervals(),
             **{
                 name: None

@@ -82,17 +82,19 @@ class AnchoredNet(Net):
 
     seam, tiles = 8, (768, 1024)
 
-    def guesses(self, pixels: Tensor, floor: float) -> Iterator[Guesses]:
+    def guesses(
+        self, pixels: Tensor, floor: float, flowering: Tensor | None = None
+    ) -> Iterator[Guesses]:
         """Yield for each tile at least those boxes that score `floor`."""
         raise NotImplementedError
 
-    def find(self, pixels: Tensor, floor: float) -> Peaks:
+    def find(self, pixels: Tensor, floor: float, flowering: Tensor | None = None) -> Peaks:
         """Find the flowers centred in each tile's core, or within the seam around it."""
         _, height, width, _ = pixels.shape
         core = torch.tensor([width, height], device=pixels.device) - 2 * self.halo
         padded = functional.pad(pixels, (0, 0, 0, -width % self.align, 0, -height % self.align))
         found = []
-        for number, (boxes, logits) in enumerate(self.guesses(padded, floor)):
+        for number, (boxes, logits) in enumerate(self.guesses(padded, floor, flowering)):
             scores = 1 - logits.softmax(1)[:, 0]
             rows = (scores >= floor).nonzero()[:, 0]
             # Sure boxes all score 1 in 32 bits; their odds still differ.

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from napari_anthesis.models.gate import SeasonGate
 from napari_anthesis.models.net import Net, Peaks
 from napari_anthesis.models.peaks import find_peaks
 
@@ -51,6 +52,7 @@ class CentreNet(Net):
         self.heat = nn.Linear(fine, 1)
         self.edges = nn.Linear(fine, 4)
         self.species = nn.Sequential(nn.Linear(fine, 64), nn.ReLU(), nn.Linear(64, species))
+        self.gate: SeasonGate | None = None
         nn.init.constant_(self.heat.bias, -4.0)
         nn.init.zeros_(self.edges.weight)
         nn.init.zeros_(self.edges.bias)
@@ -75,7 +77,11 @@ class CentreNet(Net):
         half = raw[..., 2:].clamp(-2.5, 2.5).exp() * (self.flower_px / 2)
         return torch.cat([centre - half, centre + half], -1)
 
-    def find(self, pixels: Tensor, floor: float) -> Peaks:
+    def fuse(self, fusion: str, species: int) -> None:
+        """Learn how far to trust each curve. Detection applies that to the stored probabilities."""
+        self.gate = SeasonGate(species)
+
+    def find(self, pixels: Tensor, floor: float, flowering: Tensor | None = None) -> Peaks:
         """Find the flowers centred in each tile's core."""
         return find_peaks(self, pixels, floor)
 

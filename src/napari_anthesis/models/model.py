@@ -13,12 +13,13 @@ from typing import Any
 import safetensors
 import safetensors.torch
 
-from napari_anthesis.architectures import Architecture
+from napari_anthesis.architectures import DECIDING, LATE, Architecture
 from napari_anthesis.errors import AnthesisError, explained, listed, warn
-from napari_anthesis.files import PathLike, existing, written_whole
+from napari_anthesis.files import PathLike, existing, output_named, written_whole
 from napari_anthesis.imagery.mosaic import RGB, Mosaic
 from napari_anthesis.models.device import isolate_triton
 from napari_anthesis.models.net import Net
+from napari_anthesis.phenology.fusion import Fusion
 
 FORMAT_VERSION = 1
 SUFFIX = ".safetensors"
@@ -53,6 +54,8 @@ class Model:
         What every user should be told.
     provenance : dict
         What it was trained on, and how.
+    curves : dict
+        The flowering curves that it was trained with, which apply unless others are given.
     """
 
     net: Net = field(repr=False)
@@ -64,6 +67,17 @@ class Model:
     provenance: dict[str, Any] = field(default_factory=dict, repr=False)
     name: str = "unsaved"
     architecture: str = "fast"
+    curves: dict[str, list[float]] = field(default_factory=dict, repr=False)
+
+    @property
+    def fusion(self) -> Fusion | None:
+        """How it uses the date, if it does."""
+        if not self.curves:
+            return None
+        gate = getattr(self.net, "gate", None)
+        strengths, scales = (t.tolist() for t in gate.learned()) if gate else ([], [])
+        decides = Architecture.parse(self.architecture).fusion in DECIDING
+        return Fusion(self.curves, strengths, scales, decides)
 
     @property
     def label(self) -> str:
@@ -89,7 +103,7 @@ class Model:
                 f"{scores['count_ratio'] - 1:+.0%}. "
                 "That ground also set the threshold, so expect a larger count error elsewhere."
             )
-        verdict = f"{learned} {judged} Its threshold is {self.threshold:g}."
+        verdict = f"{learned} {judged} Its threshold is {self.threshold:g}. {self.note}".strip()
         return {"verdict": verdict, "flower_size": self.provenance.get("flower_size", "")}
 
     def reading(self, mosaics: Sequence[Mosaic]) -> list[Mosaic]:
@@ -122,6 +136,7 @@ class Model:
             "threshold",
             "note",
             "provenance",
+            "curves",
         )
         about = {"format_version": FORMAT_VERSION} | {name: getattr(self, name) for name in stored}
         with written_whole(model_path(path)) as draft:
@@ -138,14 +153,14 @@ def build(architecture: Architecture, bands: Sequence[str], species: int) -> Net
         isolate_triton()
     kind = getattr(import_module(f"{__package__}.{architecture.kind}"), _NETS[architecture.kind])
     net: Net = kind(bands, species, *([architecture.switches] if architecture.switches else []))
+    if architecture.fusion not in (None, LATE):
+        net.fuse(str(architecture.fusion), species)
     return net
 
 
 def model_path(path: PathLike) -> Path:
-    """Return the path of a model file, which must be named as one."""
-    if Path(path).suffix.lower() != SUFFIX:
-        raise AnthesisError(f"{path} is not named as a model file. End its name with {SUFFIX}.")
-    return Path(path).expanduser()
+    """Return the path of a model file that can be written."""
+    return output_named(path, SUFFIX, "A model")
 
 
 def load_model(source: PathLike | Model | None = None) -> Model:
@@ -179,4 +194,5 @@ def load_model(source: PathLike | Model | None = None) -> Model:
             dict(about["provenance"]),
             path.stem,
             about["architecture"],
+            Fusion(dict(about.get("curves", {}))).curves,
         )

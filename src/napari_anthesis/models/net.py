@@ -61,8 +61,15 @@ class Net(nn.Module):
         super().__init__()
         self.bands = tuple(bands)
 
-    def find(self, pixels: Tensor, floor: float) -> Peaks:
-        """Find every flower that scores `floor` or more, in tiles that have a halo."""
+    def fuse(self, fusion: str, species: int) -> None:
+        """Add the layers of a fusion with the date."""
+        raise NotImplementedError
+
+    def find(self, pixels: Tensor, floor: float, flowering: Tensor | None = None) -> Peaks:
+        """Find every flower that scores `floor` or more, in tiles that have a halo.
+
+        `flowering` is each tile's (N, species), for a network that takes the date.
+        """
         raise NotImplementedError
 
     def start(self) -> str | None:

@@ -23,6 +23,7 @@ from napari_anthesis.models.anchored import (
     centres_of,
     suppressed,
 )
+from napari_anthesis.models.fusion import FusedPredictor
 
 POOLED = 7
 TRAINING_PROPOSALS, PROPOSALS = 2000, 300
@@ -67,6 +68,10 @@ class RegionNet(AnchoredNet):
             *(None, None, None, None),
         )
 
+    def fuse(self, fusion: str, species: int) -> None:
+        """Give the classifier each species' flowering too."""
+        self.roi_heads.box_predictor = FusedPredictor(_HIDDEN, species, fusion)
+
     def halved(self) -> list[nn.Module]:
         """Return the convolutions and the head's hidden layers."""
         return [*super().halved(), self.roi_heads.box_head]
@@ -93,17 +98,29 @@ class RegionNet(AnchoredNet):
         return boxes
 
     def judge(
-        self, pixels: Tensor, maps: dict[str, Tensor], regions: list[Tensor]
+        self,
+        pixels: Tensor,
+        maps: dict[str, Tensor],
+        regions: list[Tensor],
+        flowering: Tensor | None,
     ) -> tuple[Tensor, Tensor]:
         """Return the logits of each image's regions, and their offsets for each class."""
         heads = self.roi_heads
         with torch.autocast(pixels.device.type, enabled=False):
             pooled = heads.box_roi_pool(maps, regions, [pixels.shape[1:3]] * len(regions))
         hidden = heads.box_head(pooled.to(heads.box_head.fc6.weight.dtype))
-        logits, offsets = heads.box_predictor(hidden.float())
+        inputs = [hidden.float()]
+        if isinstance(heads.box_predictor, FusedPredictor):
+            assert flowering is not None
+            inputs.append(
+                torch.cat([f.expand(len(r), -1) for f, r in zip(flowering, regions, strict=True)])
+            )
+        logits, offsets = heads.box_predictor(*inputs)
         return logits.float(), offsets.float()
 
-    def guesses(self, pixels: Tensor, floor: float) -> Iterator[Guesses]:
+    def guesses(
+        self, pixels: Tensor, floor: float, flowering: Tensor | None = None
+    ) -> Iterator[Guesses]:
         """Judge every region that may hold a flower. Crowded ground is split, never cut short."""
         maps = self(pixels)
         anchors, objectness, offsets = self.propose(pixels, maps)
@@ -118,7 +135,10 @@ class RegionNet(AnchoredNet):
             regions.append(boxes[suppressed(boxes, scores, PROPOSAL_IOU, PROPOSALS, self.seam)])
         for number, boxes in enumerate(regions):
             own = {name: features[number, None] for name, features in maps.items()}
-            parts = (self.judge(pixels, own, [part]) for part in torch.split(boxes, _AT_A_TIME))
+            season = None if flowering is None else flowering[number, None]
+            parts = (
+                self.judge(pixels, own, [part], season) for part in torch.split(boxes, _AT_A_TIME)
+            )
             logits, moves = map(torch.cat, zip(*parts, strict=True))
             moved = self.roi_heads.box_coder.decode_single(moves, boxes).unflatten(1, (-1, 4))
             yield Guesses(moved[torch.arange(len(boxes)), logits[:, 1:].argmax(1) + 1], logits)

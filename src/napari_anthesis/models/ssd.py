@@ -51,7 +51,9 @@ class SsdNet(AnchoredNet):
         anchors = anchors_for(self.ssd.anchor_generator, pixels, maps)
         return anchors, heads["cls_logits"].float(), heads["bbox_regression"].float()
 
-    def guesses(self, pixels: Tensor, floor: float) -> Iterator[Guesses]:
+    def guesses(
+        self, pixels: Tensor, floor: float, flowering: Tensor | None = None
+    ) -> Iterator[Guesses]:
         """Yield the default boxes that score enough, each moved by its offsets."""
         anchors, classes, offsets = self(pixels)
         for logits, moves in zip(classes, offsets, strict=True):

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import datetime as dt
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -10,33 +9,16 @@ import numpy as np
 
 from napari_anthesis.boxes import Array, Boxes, species_key
 from napari_anthesis.errors import listed, nearest
-from napari_anthesis.phenology.curves import Curves, curves_for, day_of
-
-FLOOR = 0.05
-"""A species' weight out of season, so a date overturns odds of 20 to 1 at most."""
+from napari_anthesis.phenology.curves import Curves
+from napari_anthesis.phenology.fusion import fused
 
 
-def season_weights(curves: Curves, species: Sequence[str], dates: Sequence[dt.date]) -> Array:
-    """Return a weight for each date and species; NaN for a species without a curve."""
-    days = [day_of(date) - 1 for date in dates]
-    weights = np.full((len(dates), len(species)), np.nan)
-    for column, curve in enumerate(curves_for(curves, species)):
-        if curve is not None:
-            weights[:, column] = FLOOR + (1 - FLOOR) * curve[days]
-    return weights
-
-
-def reweighted(boxes: Boxes, weights: Array) -> Boxes:
-    """Choose each species by the image's probabilities and its image's `weights`.
-
-    Species with a curve share out their probability anew. One without a curve
-    keeps its own, and a person's choice stands.
-    """
+def reweighted(boxes: Boxes, weights: Array | None) -> Boxes:
+    """Choose each species by the image's probabilities and its image's `weights`, if any."""
+    if weights is None:
+        return boxes
     weight = weights[boxes.images[:, None], boxes.candidates]
-    has_curve = ~np.isnan(weight)
-    weighted = np.where(has_curve, boxes.probabilities * weight, 0)
-    share = (boxes.probabilities * has_curve).sum(1) / np.maximum(weighted.sum(1), 1e-30)
-    final = np.where(has_curve, weighted * share[:, None], boxes.probabilities)
+    final = fused(boxes.probabilities, np.nan_to_num(weight), ~np.isnan(weight))
     chosen = np.take_along_axis(boxes.candidates, final.argmax(1)[:, None], 1)[:, 0]
     return replace(boxes, species=np.where(boxes.by_person, boxes.species, chosen))
 

@@ -66,6 +66,11 @@ class Corrections:
     checked: Boxes = field(default_factory=Boxes.labelled)
     revision: int = 0
 
+    @property
+    def model_names(self) -> list[str]:
+        """The present name of each of the model's species."""
+        return [self.names[n] for n in self.renaming]
+
     def renamed(self, detections: Boxes) -> Boxes:
         """Give a model's boxes the present species names."""
         if (self.renaming == np.arange(len(self.renaming))).all():

@@ -18,10 +18,12 @@ from napari_anthesis.files import PathLike, existing
 from napari_anthesis.imagery.georeference import Georeference
 from napari_anthesis.imagery.mosaic import ImageInfo
 from napari_anthesis.imagery.raster import Window
+from napari_anthesis.phenology.fusion import Fusion, plain_curves
 from napari_anthesis.store.database import Database
 from napari_anthesis.store.history import History
 from napari_anthesis.store.places import in_force, survey_for, writable
-from napari_anthesis.store.run import Method, Reading, Run, Searched
+from napari_anthesis.store.reading import Method, Reading
+from napari_anthesis.store.run import Run, Searched
 
 _BATCH = 200_000
 
@@ -112,9 +114,7 @@ class Survey:
     def keep_reading(self, run: Run) -> None:
         """Save a run's threshold, date and curves, and make it the current run."""
         reading = run.reading
-        curves = reading.curves and json.dumps(
-            {name: c.tolist() for name, c in reading.curves.items()}
-        )
+        curves = None if reading.curves is None else json.dumps(plain_curves(reading.curves))
         with self.database.transaction() as db:
             db.execute(
                 "UPDATE runs SET used = (SELECT max(used) + 1 FROM runs), "
@@ -173,13 +173,17 @@ class Survey:
             json.loads(row[0]),
             row[1],
             _day(row[2]),
-            json.loads(row[3] or "{}"),
+            json.loads(row[3] or "null"),
         )
+        fusion = method.get("fusion")
         return Run(
             tuple(self._image(*i[2:11]) for i in images),
             tuple(Searched(i[11:13], i[13], *seen.get(i[1], (0, None))) for i in images),
-            Method(**method | {"species": tuple(method["species"])}),
-            Reading(threshold, date, {name: np.array(c) for name, c in curves.items()} or None),
+            Method(
+                **method
+                | {"species": tuple(method["species"]), "fusion": fusion and Fusion(**fusion)}
+            ),
+            Reading(threshold, date, curves and Fusion(curves).arrays),
             self,
             key,
         )

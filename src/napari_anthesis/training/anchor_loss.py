@@ -68,8 +68,10 @@ def region_loss(
         )
     losses = [_proposal_loss(net, truths, *proposed)] if proposing else []
     if judging:
+        seasons = [crop.flowering.tolist() for crop in crops if crop.flowering is not None]
+        flowering = torch.tensor(seasons, device=pixels.device)
         regions = _regions(net, pixels, truths, *proposed)
-        losses.append(_head_loss(net, pixels, for_pooling(maps), truths, regions))
+        losses.append(_head_loss(net, pixels, for_pooling(maps), truths, regions, flowering))
     return torch.stack(losses).sum()
 
 
@@ -111,6 +113,7 @@ def _head_loss(
     maps: dict[str, Tensor],
     truths: Sequence[_Truth],
     regions: list[Tensor],
+    flowering: Tensor,
 ) -> Tensor:
     heads = net.roi_heads
     matches, labels = heads.assign_targets_to_proposals(
@@ -130,7 +133,9 @@ def _head_loss(
         for column in (regions, labels, targets)
     )
     losses = fastrcnn_loss(
-        *net.judge(pixels, maps, regions), labels, heads.box_coder.encode(targets, regions)
+        *net.judge(pixels, maps, regions, flowering),
+        labels,
+        heads.box_coder.encode(targets, regions),
     )
     return torch.stack(losses).nan_to_num().sum()
 

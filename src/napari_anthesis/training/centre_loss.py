@@ -68,8 +68,9 @@ def _loss(net: CentreNet, features: Tensor, crops: Sequence[Sheet]) -> Tensor:
         torch.maximum(boxes[:, 2:], wanted[:, 2:]) - torch.minimum(boxes[:, :2], wanted[:, :2])
     ).prod(1)
     misplaced = 2 - shared / union - union / hull
-    misnamed = functional.cross_entropy(
-        net.species(chosen), species, reduction="none", label_smoothing=0.02
-    )
+    named = net.species(chosen)
+    if net.gate is not None:
+        named = net.gate(named, tensor(np.array([c.flowering for c in crops])[crop]))
+    misnamed = functional.cross_entropy(named, species, reduction="none", label_smoothing=0.02)
     total: Tensor = loss + (weight * (2 * misplaced + 0.5 * misnamed)).sum()
     return total

@@ -13,24 +13,32 @@ from typing import Any
 
 import pandas as pd
 
-from napari_anthesis.architectures import Architecture
+from napari_anthesis.architectures import Architecture, plain_name
 from napari_anthesis.datasets.dataset import Dataset
 from napari_anthesis.datasets.hold_out import check_apart_ground
 from napari_anthesis.datasets.layout import TESTING, TRAINING, is_split
 from napari_anthesis.datasets.reading import as_dataset, read_validation
+from napari_anthesis.datasets.sizes import boxed, label_size
 from napari_anthesis.datasets.split import divided
 from napari_anthesis.errors import AnthesisError, Cancelled, explained
-from napari_anthesis.evaluation.comparison import Comparison
+from napari_anthesis.evaluation.comparison import MEASURES, Comparison
 from napari_anthesis.evaluation.matching import Rule
 from napari_anthesis.files import PathLike, check_writable, written_whole
+from napari_anthesis.imagery.flower_size import FlowerSize
 from napari_anthesis.models.device import Device
 from napari_anthesis.models.model import SUFFIX, Model, load_model
+from napari_anthesis.phenology.curves import Curves
+from napari_anthesis.phenology.fusion import plain_curves
 from napari_anthesis.progress import Progress, Step, silent
+from napari_anthesis.store.reading import Reading
 from napari_anthesis.tables import write_table
+from napari_anthesis.training.baselines import CROPS, DATE_ONLY, crop_classifier, date_only
 from napari_anthesis.training.evaluate import evaluate, search
+from napari_anthesis.training.loop import by_clock, by_steps
 from napari_anthesis.training.train import train
 
 _MOST_SEEDS = 100
+_WITHOUT_CURVES, _WITH_CURVES = ("fast", "accurate"), ("fast", "fast+late", "fast+learned")
 _KEPT = ("precision", "recall", "f1", "ap_matched", "ap50", "ap", "count_ratio", "threshold")
 
 
@@ -38,7 +46,8 @@ def compare(
     dataset: PathLike | Dataset,
     output: PathLike,
     *,
-    architectures: str | Sequence[str] = ("fast", "accurate"),
+    architectures: str | Sequence[str] | None = None,
+    phenology: PathLike | Curves | None = None,
     seeds: int = 5,
     minutes: float = 2,
     steps: int | None = None,
@@ -60,7 +69,12 @@ def compare(
     output : path
         A folder for the models and tables. The same call goes on where a stopped
         one ended, and more architectures or seeds may be added.
-    architectures : str or sequence of str
+    architectures : str or sequence of str, optional
+        Each sees the image alone unless it names a fusion, as ``fast+learned`` does.
+        ``date-only`` and ``resnet50-crops`` only name the labelled boxes; the first
+        joins every fusion, since a split may let the date alone give the species away.
+    phenology : path, optional
+        The flowering curves of the fusions.
     seeds : int
         How many, from 0 up.
     per_species : str, optional
@@ -70,8 +84,14 @@ def compare(
     iou, centre : optional
         As for `evaluate`.
     """
+    curves = Reading(0).changed(phenology=phenology).curves or {}
+    architectures = architectures or (_WITH_CURVES if curves else _WITHOUT_CURVES)
     given = [architectures] if isinstance(architectures, str) else architectures
-    names = [str(Architecture.parse(name)) for part in given for name in part.split(",")]
+    names = [_row_name(name) for part in given for name in part.split(",")]
+    if dated := [name for name in names if _takes_dates(name)]:
+        if not curves:
+            raise AnthesisError(f"{dated[0]} needs flowering curves. Give them as --phenology.")
+        names.append(DATE_ONLY)
     if not (names and 0 < seeds <= _MOST_SEEDS):
         raise AnthesisError(f"Give at least one architecture, and 1 to {_MOST_SEEDS} seeds.")
     folder, rule = Path(output).expanduser(), Rule(iou, centre)
@@ -86,9 +106,12 @@ def compare(
         check_apart_ground(labelled, fixed[2])
     budget: dict[str, Any] = {"minutes": float(minutes), "steps": steps, "flower_size": flower_size}
     data = _digest([part for part in fixed or [labelled] if part])
+    place = Device.choose(device)
+    seasons = hashlib.sha256(repr(plain_curves(curves)).encode()).hexdigest()[:24]
     _claim(
         folder,
-        budget | {"per_species": per_species, "data": data, "device": str(Device.choose(device))},
+        budget
+        | {"per_species": per_species, "data": data, "device": str(place), "curves": seasons},
     )
 
     rows, names = [], list(dict.fromkeys(names))
@@ -101,20 +124,41 @@ def compare(
             progress(replace(step, task=f"{title}: {step.task}"))
 
         file, kept = folder / f"{stem}{SUFFIX}", folder / f"{stem}.json"
-        if not file.exists():
+        if name == DATE_ONLY:
+            _write(kept, date_only(learned, judged, curves, seed))
+        elif name == CROPS and not kept.exists():
+            size = label_size(learned) if flower_size is None else FlowerSize.parse(flower_size)
+            if size is None:
+                raise AnthesisError(
+                    f"{CROPS} needs boxes, and the labels are points. Give --flower-size."
+                )
+            schedule = by_clock(60 * minutes) if steps is None else by_steps(steps)
+            parts = boxed(learned, size), boxed(judged, size)
+            _write(kept, crop_classifier(*parts, size, schedule, seed, place, report))
+        elif name != CROPS and not file.exists():
             kept.unlink(missing_ok=True)
             options: dict[str, Any] = budget | {"seed": seed, "device": device, "progress": report}
+            options |= {"phenology": curves} if _takes_dates(name) else {}
             model = train(learned, architecture=name, validation=validation, **options)
             if model.provenance["stopped_early"]:
                 raise Cancelled
             model.save(file)
-        if not kept.exists() or _read(kept).get("matching") != str(rule):
+        if file.exists() and not (kept.exists() and _read(kept).get("matching") == str(rule)):
             _write(kept, _judged(load_model(file), judged, rule, device, report))
-        rows.append({"architecture": name, "seed": seed} | _read(kept))
+        rows.append({"architecture": name, "seed": seed} | dict.fromkeys(MEASURES) | _read(kept))
     result = Comparison(pd.DataFrame(rows))
     for table in ("runs", "summary", "tests"):
         write_table(getattr(result, table), folder / f"{table}.csv")
     return result
+
+
+def _row_name(name: str) -> str:
+    plain = plain_name(name)
+    return plain if plain in (DATE_ONLY, CROPS) else str(Architecture.parse(name))
+
+
+def _takes_dates(name: str) -> bool:
+    return name == DATE_ONLY or (name != CROPS and Architecture.parse(name).fusion is not None)
 
 
 def _judged(
@@ -127,7 +171,7 @@ def _judged(
     )
     seconds = time.perf_counter() - began
     scores = evaluate(dataset, predictions=run, iou=rule.iou, centre=rule.within)
-    return {name: getattr(scores, name) for name in (*_KEPT, "matching")} | {
+    return {name: getattr(scores, name) for name in (*_KEPT, "species_error", "matching")} | {
         "training_seconds": model.provenance["seconds"],
         "steps": model.provenance["steps"],
         "mp_per_second": sum(ground.pixels for ground in run.searched) / 1e6 / seconds,
@@ -138,7 +182,7 @@ def _judged(
 def _digest(parts: Sequence[Dataset]) -> str:
     digest = hashlib.sha256()
     for part in parts:
-        images = [(m.info.name, m.info.frame, m.bounds, m.bands) for m in part.mosaics]
+        images = [(m.info.name, m.info.frame, m.info.date, m.bounds, m.bands) for m in part.mosaics]
         digest.update(repr((images, part.boxes.names, dict(part.groups))).encode())
         for boxes in (part.boxes, part.crowds, part.checked or part.crowds):
             for column in (boxes.corners, boxes.species, boxes.images):
@@ -149,7 +193,7 @@ def _digest(parts: Sequence[Dataset]) -> str:
 def _claim(folder: Path, settings: dict[str, Any]) -> None:
     """Refuse a folder whose models had other data or another budget."""
     file, settings = folder / "comparison.json", json.loads(json.dumps(settings))
-    if any(folder.glob(f"*-seed*{SUFFIX}")):
+    if any(folder.glob("*-seed*.*")):
         earlier = _read(file) if file.exists() else {}
         if changed := [name for name in settings if earlier.get(name) != settings[name]]:
             raise AnthesisError(

@@ -15,22 +15,30 @@ from napari_anthesis.detection.scaled import resized
 _ZOOM, _ZOOM_FOR_FEW = 1.3, 1.7
 _DEGRADED = 0.15
 _ON_A_FLOWER = 0.6
+_WITHHELD, _JITTER_DAYS = 0.5, 5
 
 
 @dataclass(frozen=True)
 class Sheet:
-    """Labelled pixels at the model's scale. Nothing is learned inside `unsure` boxes."""
+    """Labelled pixels at the model's scale. Nothing is learned inside `unsure` boxes.
+
+    `day` counts the days of the year from 0, and `flowering` is each species' on it.
+    """
 
     pixels: Array
     corners: Array
     species: Array
     unsure: Array
+    day: int | None = None
+    flowering: Array | None = None
 
 
 class Crops:
     """An endless, seeded source of batches.
 
     For `few` labels, crops are zoomed further, and some get blur or noise.
+    `calendar` is each species' flowering on each day. With `unsure_of_dates`, a
+    crop's date is jittered and sometimes withheld.
     """
 
     def __init__(
@@ -41,8 +49,12 @@ class Crops:
         *,
         side: int = 128,
         few: bool = False,
+        calendar: Array | None = None,
+        unsure_of_dates: bool = False,
     ) -> None:
         self._sheets, self._side, self._few = sheets, side, few
+        self._calendar, self._unsure_of_dates = calendar, unsure_of_dates
+        self._date_rng = np.random.default_rng([seed, 1])
         self._rng = np.random.default_rng(seed)
         self._shares = np.cumsum(weights or [s.pixels[..., 0].size for s in sheets], dtype=float)
         self._shares /= self._shares[-1]
@@ -52,7 +64,19 @@ class Crops:
         chosen = np.searchsorted(self._shares, self._rng.random(size))
         crops = [self._turned(self._cut(self._sheets[i])) for i in chosen]
         crops = list(map(self._degraded, crops)) if self._few else crops
+        crops = [
+            self._dated(crop, self._sheets[i].day) for crop, i in zip(crops, chosen, strict=True)
+        ]
         return self._lit(torch.from_numpy(np.stack([c.pixels for c in crops]))), crops
+
+    def _dated(self, crop: Sheet, day: int | None) -> Sheet:
+        if self._calendar is None:
+            return crop
+        rng = self._date_rng
+        if day is None or (self._unsure_of_dates and rng.random() < _WITHHELD):
+            return replace(crop, flowering=np.full(self._calendar.shape[1], np.nan))
+        day += round(rng.normal(0, _JITTER_DAYS)) * self._unsure_of_dates
+        return replace(crop, flowering=self._calendar[day % len(self._calendar)])
 
     def _cut(self, sheet: Sheet) -> Sheet:
         rng = self._rng

@@ -21,10 +21,12 @@ from napari_anthesis.files import PathLike, existing, output_named
 from napari_anthesis.formats.annotations import Annotations, match_images
 from napari_anthesis.formats.box_files import read_box_file
 from napari_anthesis.formats.count_table import read_counts
+from napari_anthesis.phenology.curves import Curves
 from napari_anthesis.progress import Progress, silent
 from napari_anthesis.store.corrections import Corrections
 from napari_anthesis.store.database import SUFFIX
-from napari_anthesis.store.run import LOWEST_SCORE, NO_MODEL, Run
+from napari_anthesis.store.reading import LOWEST_SCORE, NO_MODEL
+from napari_anthesis.store.run import Run
 from napari_anthesis.store.survey import open_run
 
 if TYPE_CHECKING:
@@ -46,6 +48,7 @@ def evaluate(
     image: Any = None,
     bands: str | Sequence[str] | None = None,
     min_ndvi: float | None = None,
+    phenology: PathLike | Curves | None = None,
     device: str = "auto",
     progress: Progress = silent,
 ) -> Evaluation:
@@ -74,10 +77,10 @@ def evaluate(
         An ``.html`` file to write.
     image : path, folder or list, optional
         The images, if they are not beside the labels.
-    flower_size, bands, min_ndvi, device, progress : optional
+    flower_size, bands, min_ndvi, phenology, device, progress : optional
         As for `detect`.
     """
-    if predictions is not None and (model is not None or min_ndvi is not None):
+    if predictions is not None and (model, min_ndvi, phenology) != (None,) * 3:
         raise AnthesisError("Give a model with its settings or predictions, not both.")
     if threshold is not None and not 0 <= threshold <= 1:
         raise AnthesisError(f"The threshold {threshold} is out of range. Give one from 0 to 1.")
@@ -97,7 +100,12 @@ def evaluate(
                 f"The model learned from images with the name and size of {listed(seen)}. If they "
                 "are the same, these figures flatter it."
             )
-        options = {"flower_size": flower_size, "min_ndvi": min_ndvi, "threshold": threshold}
+        options = {
+            "flower_size": flower_size,
+            "min_ndvi": min_ndvi,
+            "threshold": threshold,
+            "phenology": phenology,
+        }
         predictions = search(labelled, model, **options, device=device, progress=progress)
     elif not isinstance(predictions, Run) and existing(predictions).suffix.lower() == SUFFIX:
         predictions = open_run(predictions)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from napari_anthesis.datasets.dataset import Dataset
-from napari_anthesis.errors import Cancelled
+from napari_anthesis.errors import Cancelled, noting
 from napari_anthesis.evaluation.matching import Rule
 from napari_anthesis.evaluation.metrics import Scores, score, unbiased_threshold
 from napari_anthesis.evaluation.trial import Trial
@@ -50,9 +50,10 @@ class Judge:
     def scores(self) -> Scores:
         """Score it by centres, at the threshold that makes its count unbiased."""
         ground = self._ground
-        run = search(
-            ground, self._model, flower_size=str(self._size), device=self._place.place.type
-        )
+        with noting(lambda _: None):  # Training has said what lacks a date or a curve.
+            run = search(
+                ground, self._model, flower_size=str(self._size), device=self._place.place.type
+            )
         found, labels = ground.on_checked_ground(run.boxes), ground.on_checked_ground(ground.boxes)
         rule = Rule(within=float(np.median(labels.sizes)) / 2)
         trial = Trial.of(found, labels, rule, crowds=ground.crowds)

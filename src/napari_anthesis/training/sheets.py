@@ -16,6 +16,7 @@ from napari_anthesis.errors import explained
 from napari_anthesis.imagery.flower_size import FlowerSize
 from napari_anthesis.imagery.raster import Window
 from napari_anthesis.models.model import Model
+from napari_anthesis.phenology.curves import day_of
 from napari_anthesis.progress import Meter, Progress
 from napari_anthesis.store.corrections import in_areas
 from napari_anthesis.training.crops import Sheet
@@ -78,6 +79,7 @@ def dataset_sheets(
                     own.corners[inside] / step - origin,
                     own.species[inside],
                     unsure / step - origin,
+                    day_of(date) - 1 if (date := dataset.mosaics[number].info.date) else None,
                 )
             )
         yield sheets

@@ -13,31 +13,33 @@ from typing import Any
 import numpy as np
 import torch
 
-from napari_anthesis.architectures import Architecture
-from napari_anthesis.boxes import Array, Boxes
+from napari_anthesis.architectures import DECIDING, LEARNED, Architecture
 from napari_anthesis.datasets.dataset import Dataset
 from napari_anthesis.datasets.hold_out import FEWEST, check_apart_ground, ground_of, hold_out
 from napari_anthesis.datasets.layout import TRAINING, VALIDATION
 from napari_anthesis.datasets.reading import as_dataset, read_validation
+from napari_anthesis.datasets.sizes import boxed, label_size, size_in_pixels
 from napari_anthesis.detection.engine import Engine
 from napari_anthesis.detection.sizing import find_flower_size
 from napari_anthesis.errors import AnthesisError, listed, warn
-from napari_anthesis.files import PathLike, check_writable
+from napari_anthesis.files import PathLike
 from napari_anthesis.imagery.flower_size import FlowerSize
 from napari_anthesis.imagery.mosaic import RGB, band_order
 from napari_anthesis.models.device import Device
 from napari_anthesis.models.model import Model, build, load_model, model_path
-from napari_anthesis.models.net import Net
+from napari_anthesis.phenology.curves import Curves
+from napari_anthesis.phenology.fusion import plain_curves
 from napari_anthesis.progress import Meter, Progress, silent
-from napari_anthesis.store.run import ASSUMED, LOWEST_SCORE
+from napari_anthesis.store.reading import ASSUMED, LOWEST_SCORE
 from napari_anthesis.training.crops import Crops
+from napari_anthesis.training.dating import DATE_DECIDES, calendar, choose_fusion
 from napari_anthesis.training.judge import Judge, learn
 from napari_anthesis.training.loop import by_clock, by_steps, fit
 from napari_anthesis.training.recipes import recipe_of, stages
 from napari_anthesis.training.sheets import band_means, dataset_sheets
+from napari_anthesis.training.starting import MEANS, first_weights
 from napari_anthesis.version import __version__
 
-_MEANS = "levels.mean"
 _STEP_OVER_SEARCH = 3
 
 
@@ -52,6 +54,8 @@ def train(
     flower_size: str | float | None = None,
     image: Any = None,
     bands: str | Sequence[str] | None = None,
+    phenology: PathLike | Curves | None = None,
+    fusion: str | None = None,
     validation: PathLike | Dataset | None = None,
     seed: int = 0,
     device: str = "auto",
@@ -84,6 +88,13 @@ def train(
         The images, if they are not beside the labels.
     bands : str, optional
         The images' bands in order. The model learns from all that have a name.
+    phenology : path, optional
+        Flowering curves, which the model then carries; by default those of `start`.
+    fusion : str, optional
+        How the date is used: ``learned``, the default of fast and accurate; ``late``,
+        that of the others; or ``none``. These tell only the species. The phenology
+        paper's ``concat``, ``embed-concat``, ``multiply`` and ``add``, for tundra and
+        fasterrcnn, also decide whether a flower is there.
     validation : path or Dataset, optional
         Labels that set the threshold in place of a part of `dataset`, if they are
         40 or more. By default the ``val`` part of a set that also has ``test``.
@@ -99,7 +110,7 @@ def train(
             "The minutes and steps of training must be above 0, and the seed 0 or more."
         )
     if output is not None:
-        check_writable(model_path(output))
+        model_path(output)
     place, earlier = Device.choose(device), load_model(start)
     labelled = as_dataset(dataset, TRAINING, bands, image)
     labelled = replace(labelled, mosaics=tuple(earlier.reading(labelled.mosaics)))
@@ -114,10 +125,11 @@ def train(
         if flower_size is None
         else FlowerSize.parse(flower_size)
     )
-    labelled = _boxed(labelled, size)
+    labelled = boxed(labelled, size)
     labelled = replace(labelled, boxes=labelled.boxes.of_species(labels.species))
-    design = wanted or Architecture.parse(earlier.architecture)
-    goes_on = str(design) == earlier.architecture
+    before = Architecture.parse(earlier.architecture)
+    design, curves = choose_fusion(wanted, fusion, phenology, earlier, labelled)
+    goes_on = design.image_only == before.image_only
     seen = earlier.provenance.get("ground", {}) if goes_on else {}
     if validation is None and image is None and not isinstance(dataset, Dataset):
         validation = read_validation(dataset, bands)
@@ -125,7 +137,7 @@ def train(
     if own is None or len(own.on_checked_ground(own.boxes)) < FEWEST:
         learned, held_out = hold_out(labelled, seed, seen)
     else:
-        learned, held_out = labelled, _boxed(own, size)
+        learned, held_out = labelled, boxed(own, size)
         check_apart_ground(learned, held_out)
 
     recipe, species = recipe_of(design), labelled.boxes.names
@@ -133,27 +145,36 @@ def train(
     with torch.random.fork_rng(devices=[]):
         torch.manual_seed(seed)
         net = build(design, _bands(labelled), len(species))
-        origin = _first_weights(net, earlier if goes_on else None, species)
+        origin = first_weights(net, earlier if goes_on else None, species)
         model = Model(
             net,
             species,
             net.bands,
-            float(np.median(_pixels(labelled, size))),
+            float(np.median(size_in_pixels(labelled, size))),
             LOWEST_SCORE,
+            DATE_DECIDES if design.fusion in DECIDING else "",
             name=model_path(output).stem if output else "unsaved",
             architecture=str(design),
+            curves=plain_curves(curves),
         )
         ground = held_out or learned
         judge = Judge(model, ground, size, place, highest=None if held_out else recipe.rough)
-        zoom = net.flower_px / _pixels(ground, size)
+        zoom = net.flower_px / size_in_pixels(ground, size)
         searched = sum(window.area * zoom[image] ** 2 for image, window in ground.areas())
         with dataset_sheets(learned, model, size, progress) as sheets:
-            if _MEANS in net.state_dict():
-                net.get_buffer(_MEANS).copy_(torch.from_numpy(band_means(sheets)))
+            if MEANS in net.state_dict():
+                net.get_buffer(MEANS).copy_(torch.from_numpy(band_means(sheets)))
             lessons = fit(
                 net,
                 stages(net, design),
-                Crops(sheets, seed, side=side, few=True),
+                Crops(
+                    sheets,
+                    seed,
+                    side=side,
+                    few=True,
+                    calendar=calendar(curves, species),
+                    unsure_of_dates=design.fusion == LEARNED,
+                ),
                 by_clock(60 * minutes) if steps is None else by_steps(steps),
                 place,
                 batch=batch,
@@ -191,33 +212,17 @@ def train(
     return model
 
 
-def _pixels(dataset: Dataset, size: FlowerSize) -> Array:
-    """Return the flower size in each image."""
-    return np.array([math.sqrt(math.prod(size.in_pixels(info))) for info in dataset.images])
-
-
-def _boxed(dataset: Dataset, size: FlowerSize) -> Dataset:
-    """Give clicked points a box."""
-    return replace(dataset, boxes=dataset.boxes.sized(_pixels(dataset, size)[dataset.boxes.images]))
-
-
 def _size(dataset: Dataset, earlier: Model, place: Device, progress: Progress) -> FlowerSize:
-    """Return the labels' median size, on the ground if every image has a CRS."""
-    labels: Boxes = dataset.on_checked_ground(dataset.boxes)
-    labels = labels[labels.sizes > 0]
-    if not len(labels):
-        size, origin = find_flower_size(dataset.mosaics, Engine(earlier, place), progress)
-        if origin == ASSUMED:
-            raise AnthesisError(
-                "The labels are points, and the size of their flowers was not found. Give the "
-                "flower size."
-            )
+    """Return the labels' median size or, if they are points, search the images for it."""
+    if (size := label_size(dataset)) is not None:
         return size
-    metres = [sides for info in dataset.images if (sides := info.pixel_metres())]
-    if len(metres) < len(dataset.images):
-        return FlowerSize(round(float(np.median(labels.sizes))))
-    centimetres = 100 * np.median((labels.sides * np.array(metres)[labels.images, :2]).max(1))
-    return FlowerSize(float(f"{centimetres:.3g}"), "cm")
+    size, origin = find_flower_size(dataset.mosaics, Engine(earlier, place), progress)
+    if origin == ASSUMED:
+        raise AnthesisError(
+            "The labels are points, and the size of their flowers was not found. Give the "
+            "flower size."
+        )
+    return size
 
 
 def _bands(dataset: Dataset) -> tuple[str, ...]:
@@ -230,21 +235,3 @@ def _bands(dataset: Dataset) -> tuple[str, ...]:
     if unused := sorted(set.union(*each) - shared):
         warn(f"Only some images have the band {listed(unused)}, so the model does not use it.")
     return (*(band for band in RGB if band in shared), *sorted(shared - set(RGB)))
-
-
-def _first_weights(net: Net, earlier: Model | None, species: tuple[str, ...]) -> str:
-    """Start a network from an earlier model of its kind, or else its own way; say from what."""
-    if earlier is None and (origin := net.start()):
-        return origin
-    earlier = earlier or load_model()
-    theirs = earlier.net.state_dict()
-    # The layers that name species are those whose shape depends on their number.
-    other = build(Architecture.parse(earlier.architecture), earlier.bands, len(earlier.species) + 1)
-    shapes = {name: tensor.shape for name, tensor in other.state_dict().items()}
-    kept = {
-        name: tensor
-        for name, tensor in theirs.items()
-        if (species == earlier.species or tensor.shape == shapes[name]) and name != _MEANS
-    }
-    net.adopt(kept, earlier.bands)
-    return earlier.label

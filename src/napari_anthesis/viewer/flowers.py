@@ -14,7 +14,8 @@ from napari_anthesis.errors import AnthesisError
 from napari_anthesis.phenology.reweight import reweighted
 from napari_anthesis.store.corrections import Corrections, in_areas
 from napari_anthesis.store.history import History
-from napari_anthesis.store.run import NO_MODEL, Planned, Reading, Run
+from napari_anthesis.store.reading import NO_MODEL, Reading
+from napari_anthesis.store.run import Planned, Run
 
 
 class Accepted(NamedTuple):
@@ -125,7 +126,6 @@ class Flowers:
     def read_as(self, reading: Reading) -> None:
         """Change the threshold, the date or the curves."""
         before = self.plan.reading
-        reading.weights(self.plan.images, self.names)
         self.plan = replace(self.plan, reading=reading)
         if reading.date != before.date or reading.curves is not before.curves:
             self._name()
@@ -211,9 +211,9 @@ class Flowers:
         return f"Checked areas: {len(areas):,}, with {flowers:,} flowers"
 
     def _name(self) -> None:
-        self.found = self.corrections.renamed(self._as_found)
-        if (weights := self.plan.reading.weights(self.plan.images, self.names)) is not None:
-            self.found = reweighted(self.found, weights)
+        plan, now = self.plan, self.corrections
+        weights = plan.reading.weights(plan.images, plan.method, now.model_names)
+        self.found = now.renamed(reweighted(self._as_found, weights))
 
     def _announce(self) -> None:
         self._accepted = {}

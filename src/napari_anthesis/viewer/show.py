@@ -16,7 +16,8 @@ from napari_anthesis.files import PathLike
 from napari_anthesis.imagery.mosaic import ImageInfo, Mosaic
 from napari_anthesis.imagery.opening import layer_mosaics, open_images
 from napari_anthesis.store.places import survey_for, writable
-from napari_anthesis.store.run import ASSUMED, NO_MODEL, Method, Reading, Run, Searched
+from napari_anthesis.store.reading import ASSUMED, NO_MODEL, Method, Reading
+from napari_anthesis.store.run import Run, Searched
 from napari_anthesis.store.survey import Survey, open_survey
 from napari_anthesis.version import __version__
 from napari_anthesis.viewer.flowers import Flowers

@@ -101,7 +101,7 @@ class DetectWidget(Panel):
             self.clear_notes()
             flowers = self.results.overlay.flowers
             reading = flowers.plan.reading.changed(None, *self.form.season())
-            reading.check(flowers.plan.images, flowers.names)
+            reading.check(flowers.plan.images, flowers.plan.method, flowers.corrections.model_names)
             flowers.read_as(reading)
             self.results.keep()
 

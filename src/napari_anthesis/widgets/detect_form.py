@@ -15,7 +15,8 @@ from napari_anthesis.imagery.mosaic import RGB, Mosaic
 from napari_anthesis.imagery.opening import IMAGE_SUFFIXES, layer_mosaics, open_images
 from napari_anthesis.phenology.curves import Curves
 from napari_anthesis.store.database import SUFFIX
-from napari_anthesis.store.run import GIVEN, Planned
+from napari_anthesis.store.reading import GIVEN, NO_CURVES
+from napari_anthesis.store.run import Planned
 from napari_anthesis.viewer import marks
 from napari_anthesis.viewer.image_layers import current_frame
 from napari_anthesis.viewer.overlay import KEY
@@ -49,7 +50,8 @@ class DetectForm(QWidget):  # type: ignore[misc]
         )
         self.date = QLineEdit(toolTip="The day on which the image was taken, such as 2024-06-14.")
         self.curves = PathField(
-            "None", "Flowering curves help to tell species apart. They never remove a flower."
+            "The model's own, if any",
+            "Flowering curves help to tell species apart. Type none for the image alone.",
         )
         self.ground = menu("Search everywhere, or only inside the shapes of a layer.")
         self.frames = menu("Which pictures of the stack to search.", "All", "Only the one shown")
@@ -182,7 +184,9 @@ class DetectForm(QWidget):  # type: ignore[misc]
         self.bands.setText(method.bands or self.bands.text())
         self.date.setText(reading.date.isoformat() if reading.date else "")
         self._stored_curves = reading.curves or {}
-        self.curves.setText(_STORED if reading.curves else "")
+        self.curves.setText(
+            "" if reading.curves is None else _STORED if reading.curves else NO_CURVES
+        )
 
     def use_curves(self, curves: Curves) -> None:
         """Take curves that are in no file."""

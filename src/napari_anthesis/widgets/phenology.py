@@ -147,7 +147,7 @@ class PhenologyWidget(Panel):
         images = flowers.plan.reading.dated(flowers.plan.images) if flowers else ()
         dates, in_force = (
             [image.date for image in images],
-            flowers.plan.reading.curves if flowers else None,
+            flowers.plan.reading.in_force(flowers.plan.method) if flowers else None,
         )
         self._lists = dict.fromkeys(self._places, np.empty(0, int))
         self.effect.setText("The flowers that are shown have no curves yet." if flowers else "")
@@ -173,10 +173,13 @@ class PhenologyWidget(Panel):
     def _draw(self, curves: Curves | None, dates: list[dt.date | None], marked: Boxes) -> None:
         self.plot.setVisible(bool(curves))
         width, labelled = self.viewport().width() - 24, effect.flowers_by_day(marked, dates)
-        state = curves, dates, width, {name: days.tolist() for name, days in labelled.items()}
-        if not curves or (
-            self._plotted and self._plotted[0] is curves and self._plotted[1:] == state[1:]
-        ):
+        arrays = [
+            (name, days.tobytes())
+            for part in (curves or {}, labelled)
+            for name, days in part.items()
+        ]
+        state = arrays, dates, width
+        if not curves or self._plotted == state:
             return
         self._plotted, file, ratio = state, io.BytesIO(), self.devicePixelRatioF()
         height = 170 + 28 * min(len(curves), plot.MOST_SPECIES) + 70 * bool(len(marked))

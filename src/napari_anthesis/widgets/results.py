@@ -15,7 +15,8 @@ from qtpy.QtWidgets import (
 
 import napari_anthesis as na
 from napari_anthesis.files import check_counts_file
-from napari_anthesis.store.run import LOWEST_SCORE, Run
+from napari_anthesis.store.reading import LOWEST_SCORE
+from napari_anthesis.store.run import Run
 from napari_anthesis.viewer.overlay import Overlay
 from napari_anthesis.widgets.controls import Panel, allow, button, label, row, stack
 from napari_anthesis.widgets.species_table import SpeciesTable

@@ -127,6 +127,7 @@ class TrainWidget(Panel):
             minutes=self.minutes.value(),
             architecture=_ARCHITECTURES[self.architecture.currentText()],
             start=form.model.path if form else None,
+            phenology=(form.season()[1] or None) if form else None,
             device=form.device.currentText() if form else "auto",
         )
         self.curve.clear()
