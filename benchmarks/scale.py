@@ -19,7 +19,8 @@ from qtpy.QtCore import QEventLoop, QThreadPool, QTimer
 from qtpy.QtWidgets import QApplication
 
 import napari_anthesis as na
-from napari_anthesis.datasets.drawn.meadow import PIECE, write_meadow
+from napari_anthesis.datasets.drawn.geotiff import PIECE
+from napari_anthesis.datasets.drawn.meadow import write_meadow
 from napari_anthesis.viewer.show import overlays
 
 

@@ -19,7 +19,8 @@ from PIL import Image
 
 import napari_anthesis as na
 from napari_anthesis.boxes import COLOUR_GROUPS
-from napari_anthesis.datasets.drawn.meadow import PIECE, write_meadow
+from napari_anthesis.datasets.drawn.geotiff import PIECE
+from napari_anthesis.datasets.drawn.meadow import write_meadow
 from napari_anthesis.datasets.drawn.scene import meadow_scene
 from napari_anthesis.evaluation.matching import Rule
 from napari_anthesis.evaluation.metrics import score

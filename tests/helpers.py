@@ -7,17 +7,15 @@ import sys
 import warnings
 
 import numpy as np
+import pyogrio
 import rasterio
+import shapely
 from PIL import Image, ImageDraw
 from rasterio.transform import Affine
 from scipy.spatial import KDTree
 
 from napari_anthesis.boxes import Boxes
-from napari_anthesis.imagery.mosaic import ImageInfo
 from napari_anthesis.imagery.raster import Window
-from napari_anthesis.store.reading import Method, Reading
-from napari_anthesis.store.run import Run, Searched
-from napari_anthesis.store.survey import Survey, Tile
 
 UTM = {"crs": "EPSG:32631", "transform": Affine(0.01, 0, 500_000, 0, -0.01, 5_760_000)}
 RED, BLUE, YELLOW = (235, 40, 90), (110, 80, 235), (250, 220, 20)
@@ -38,6 +36,16 @@ def write_tiff(path, pixels, mask=None, overviews=(), colorinterp=None, tags=Non
                 file.write_mask(mask)
             if overviews:
                 file.build_overviews(overviews)
+    return path
+
+
+def write_plots(path, plots, place, crs=None, fields=None):
+    """Write polygons, given by name in the pixels of a georeference, in any CRS."""
+    shapes = shapely.transform(list(plots.values()), lambda xy: place.to_map(xy, crs))
+    fields = fields or {"Plot": list(plots)}
+    columns = [np.array(v, object if isinstance(v[0], str) else None) for v in fields.values()]
+    options = {"layer": "plots", "geometry_type": "Unknown", "crs": crs or place.crs}
+    pyogrio.raw.write(path, shapely.to_wkb(shapes), columns, list(fields), **options)
     return path
 
 
@@ -69,25 +77,6 @@ def assert_same_flowers(found, expected, within):
     distance, nearest = KDTree(found.centres).query(expected)
     assert distance.max() <= within
     assert len(set(nearest)) == len(expected)
-
-
-def made_run(images, corners, species, names, *, scores=0.9, image=0, probabilities=None):
-    """A finished run with exactly these boxes, kept in a real survey."""
-    images = tuple(i if isinstance(i, ImageInfo) else i.info for i in images)
-    boxes = Boxes.labelled(corners, species, names, images=image, scores=scores)
-    if probabilities is not None:
-        order = np.argsort(-np.array(probabilities), axis=1)
-        ranked = np.take_along_axis(np.array(probabilities, np.float32), order, 1)
-        boxes = Boxes(**vars(boxes) | {"candidates": order, "probabilities": ranked})
-    boxes = Boxes(**vars(boxes) | {"ids": 2 * boxes.ids})
-    survey = Survey()
-    method = Method("made", tuple(names), "", "16px", "given", "CPU", "0")
-    run = Run(images, (Searched((16, 16)),) * len(images), method, Reading(0.5), survey, "key")
-    survey.begin(run, len(images))
-    for number, (info, own) in enumerate(zip(images, boxes.by_image(len(images)), strict=True)):
-        whole = Window(0, 0, info.width, info.height)
-        survey.add("key", [Tile(number, whole, whole.area, info.area_m2(whole, whole.area), own)])
-    return survey.run()
 
 
 def python(code, *arguments, **options):

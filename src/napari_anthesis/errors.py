@@ -22,6 +22,10 @@ class Cancelled(AnthesisError):
         super().__init__(message)
 
 
+class ClusterLost(AnthesisError):
+    """A cluster cannot go on, whatever the image."""
+
+
 class AnthesisWarning(UserWarning):
     """Something about the input that the user should know."""
 

@@ -14,6 +14,7 @@ import platformdirs
 from napari_anthesis.errors import AnthesisError, explained, listed
 
 PathLike = str | os.PathLike[str]
+COUNT_FILES, DENSITY_FILES = (".csv", ".gpkg"), (".tif", ".tiff")
 
 
 def existing(path: PathLike) -> Path:
@@ -58,12 +59,14 @@ def check_apart(path: Path, others: Iterable[Path | None]) -> None:
         )
 
 
-def output_named(path: PathLike, suffix: str, what: str) -> Path:
+def output_named(path: PathLike, suffix: str | tuple[str, ...], what: str) -> Path:
     """Return the path of an output that must have an extension, and can be written."""
     file = Path(path).expanduser()
-    if file.suffix.lower() != suffix or file.is_dir():
+    suffixes = (suffix,) if isinstance(suffix, str) else suffix
+    if file.suffix.lower() not in suffixes or file.is_dir():
         raise AnthesisError(
-            f"{what} cannot be written to {path}. Name a file that ends with {suffix}."
+            f"{what} cannot be written to {path}. Name a file that ends with "
+            f"{' or '.join(suffixes)}."
         )
     check_writable(file)
     return file
@@ -82,18 +85,23 @@ def check_new_folder(path: PathLike) -> Path:
 
 def distinct_names(paths: Sequence[Path], taken: Sequence[str] = ()) -> list[str]:
     """Name files by as few of their folders as tell them apart."""
-    depth = 1
-    while True:
-        names = ["/".join(path.absolute().parts[-depth:]) for path in paths]
+    parts = [path.absolute().parts for path in paths]
+    for depth in range(1, max(map(len, parts), default=0) + 2):
+        names = ["/".join(own[-depth:]) for own in parts]
         if len({*names, *taken}) == len(names) + len(taken):
             return names
-        if (depth := depth + 1) > max(len(path.absolute().parts) for path in paths):
-            raise AnthesisError(f"One of {listed(list(map(str, paths)))} is given twice.")
+    raise AnthesisError(f"One of {listed(list(map(str, paths)))} is given twice.")
 
 
-def check_counts_file(path: Path, others: Iterable[Path | None]) -> None:
-    """Refuse, before any slow work, a name that a count table cannot have."""
-    check_apart(output_named(path, ".csv", "Counts, which are CSV,"), others)
+def check_outputs(
+    outputs: Iterable[tuple[Path | None, str | tuple[str, ...]]], inputs: Iterable[Path | None]
+) -> None:
+    """Refuse, before any slow work, outputs that lack their extension or would replace another."""
+    taken = list(inputs)
+    for path, suffix in outputs:
+        if path is not None:
+            check_apart(output_named(path, suffix, "This result"), taken)
+            taken.append(path)
 
 
 @contextmanager

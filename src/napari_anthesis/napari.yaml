@@ -15,6 +15,9 @@ contributions:
     - id: napari-anthesis.phenology
       title: Flowering curves and the date
       python_name: napari_anthesis.widgets.phenology:PhenologyWidget
+    - id: napari-anthesis.counts
+      title: Count in plots, and survey a season
+      python_name: napari_anthesis.widgets.counts:CountsWidget
     - id: napari-anthesis.read
       title: Open a mosaic, photos, labels or a survey file
       python_name: napari_anthesis.viewer.reader:get_reader
@@ -33,6 +36,8 @@ contributions:
       display_name: Train
     - command: napari-anthesis.phenology
       display_name: Phenology
+    - command: napari-anthesis.counts
+      display_name: Counts
   readers:
     - command: napari-anthesis.read
       accepts_directories: true
@@ -62,3 +67,4 @@ contributions:
       - command: napari-anthesis.phenology
     napari/layers/measure:
       - command: napari-anthesis.detect
+      - command: napari-anthesis.counts

@@ -11,15 +11,16 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import charset_normalizer
 import numpy as np
 
 from napari_anthesis.boxes import Array
 from napari_anthesis.dates import day_comes_first, parse_date
-from napari_anthesis.errors import AnthesisError, explained
+from napari_anthesis.errors import AnthesisError, explained, listed
 from napari_anthesis.files import written_whole
+from napari_anthesis.workbooks import WORKBOOKS, sheets_as_text
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -50,7 +51,8 @@ class NoHeader(AnthesisError):
     """A table lacks the columns that were looked for."""
 
 
-def _plain(heading: str) -> str:
+def plain_heading(heading: str) -> str:
+    """Return a heading without case, spacing and any unit in brackets."""
     return re.sub(r"\(.*\)|[\W_]+", "", heading.casefold())
 
 
@@ -62,8 +64,30 @@ class Table:
     cells: pd.DataFrame
 
     @classmethod
-    def read(
+    def read(cls, path: Path, *layout: Any, **options: Any) -> Table:
+        """Read text, or the one sheet of an Excel file that has the columns, as `parse` does."""
+        if path.suffix.lower() not in WORKBOOKS:
+            return cls.parse(read_text(path), path, *layout, **options)
+        tables, lacking = {}, NoHeader(f"{path} has no sheet.")
+        for name, text in sheets_as_text(path).items():
+            try:
+                tables[name] = cls.parse(text, path, *layout, **options)
+            except NoHeader as error:
+                lacking = error
+        filled = [name for name, table in tables.items() if len(table.cells)] or list(tables)[:1]
+        if not filled:
+            raise lacking
+        if len(filled) > 1:
+            raise AnthesisError(
+                f"{path} has such a table on each of the sheets {listed(filled)}. Put all rows on "
+                "one sheet, or save the right one alone."
+            )
+        return tables[filled[0]]
+
+    @classmethod
+    def parse(
         cls,
+        text: str,
         path: Path,
         columns: Mapping[str, Sequence[str]],
         required: Sequence[Sequence[str]],
@@ -81,8 +105,9 @@ class Table:
         """
         import pandas as pd
 
-        names = {_plain(s): name for name, others in columns.items() for s in (name, *others)}
-        text = read_text(path)
+        names = {
+            plain_heading(s): name for name, others in columns.items() for s in (name, *others)
+        }
         top = list(itertools.islice(io.StringIO(text, newline=None), _TITLE_LINES))
         with explained(
             f"{path} cannot be read as a table",
@@ -91,7 +116,7 @@ class Table:
         ):
             for (start, line), separator in itertools.product(enumerate(top), ";\t|,"):
                 first = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
-                header = [names.get(_plain(cell), "") for cell in first]
+                header = [names.get(plain_heading(cell), "") for cell in first]
                 if any(set(wanted) <= set(header) for wanted in required):
                     start += 1
                     if others:
@@ -114,7 +139,7 @@ class Table:
                 lines, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=True
             )
             rows = {n: row for n, row in enumerate(reader, start + 1) if "".join(row).strip()}
-        if rows and _plain(rows[last := max(rows)][0]) in ("total", "totals", "sum"):
+        if rows and plain_heading(rows[last := max(rows)][0]) in ("total", "totals", "sum"):
             del rows[last]
         if twice := [name for name in columns if header.count(name) > 1]:
             raise AnthesisError(f"{path} has two columns for '{twice[0]}'. Remove or rename one.")
@@ -233,3 +258,10 @@ def defused(table: pd.DataFrame) -> pd.DataFrame:
         if risky:
             safe[name] = column.astype(object).replace(risky)
     return safe
+
+
+def significant(values: Array, digits: int) -> Array:
+    """Round to so many digits, so that a table shows no noise of arithmetic."""
+    sizes = np.floor(np.log10(np.where(np.abs(values) > 0, np.abs(values), 1)))
+    scales = 10.0 ** (digits - 1 - sizes).clip(0, 22)
+    return np.asarray(np.round(values * scales) / scales)

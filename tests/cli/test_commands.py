@@ -6,17 +6,16 @@ from helpers import lawn
 from PIL import Image
 
 
-def test_the_demo_counts_its_drawn_meadow(tmp_path, anthesis):
+def test_the_demo_shows_what_the_date_does(tmp_path, anthesis):
     code, report, notes = anthesis("demo", "-o", tmp_path, "--no-window")
     assert code == 0
     assert "not a photograph" in notes
-    assert "not species" in report
-    counts = pd.read_csv(tmp_path / "drawn-meadow-counts.csv")
-    assert counts["count"].sum() == len(pd.read_csv(tmp_path / "drawn-meadow-boxes.csv"))
-    assert counts["count"].sum() == pytest.approx(
-        int(re.search(r"(\d+) flowers were drawn", report)[1]), rel=0.03
+    told = re.search(r"Of (\d+) drawn flowers, about (\d+) .* and (\d+) with the date", report)
+    drawn, by_image, with_date = map(int, told.groups())
+    assert pd.read_csv(tmp_path / "results/counts.csv")["count"].sum() == pytest.approx(
+        drawn, rel=0.03
     )
-    assert (tmp_path / "drawn-meadow-boxes.gpkg").exists()
+    assert with_date < by_image / 2
 
 
 def test_detect_then_count_again(meadow, tmp_path, anthesis):

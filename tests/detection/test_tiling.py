@@ -108,10 +108,10 @@ def test_a_tile_job_runs_after_pickling(meadow):
 def test_a_full_device_gets_smaller_batches_or_a_message(scene, scene_boxes, monkeypatch, fits):
     real = CentreNet.find
 
-    def small_device(net, pixels, floor):
+    def small_device(net, pixels, *rest):
         if len(pixels) > fits:
             raise torch.OutOfMemoryError("CUDA out of memory")
-        return real(net, pixels, floor)
+        return real(net, pixels, *rest)
 
     monkeypatch.setattr(CentreNet, "find", small_device)
     options = {"flower_size": 16, "tile": 128, "batch": 7, "precision": "full"}

@@ -1,9 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import RED, UTM, lawn, made_run, write_tiff
+from helpers import RED, UTM, lawn, write_tiff
 from PIL import Image
 from rasterio.transform import Affine
+from simulations import made_run
 
 import napari_anthesis as na
 from napari_anthesis.imagery.mosaic import ImageInfo

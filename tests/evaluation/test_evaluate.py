@@ -3,8 +3,9 @@ import re
 from html.parser import HTMLParser
 
 import pytest
-from helpers import RED, lawn, lawn_set, made_run, write_coco
+from helpers import RED, lawn, lawn_set, write_coco
 from PIL import Image
+from simulations import made_run
 
 import napari_anthesis as na
 from napari_anthesis.errors import AnthesisWarning

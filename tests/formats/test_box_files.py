@@ -7,9 +7,10 @@ import pyogrio
 import pyproj
 import pytest
 import shapely
-from helpers import RED, UTM, lawn, made_run, write_tiff
+from helpers import RED, UTM, lawn, write_tiff
 from pycocotools.coco import COCO
 from rasterio.transform import Affine
+from simulations import made_run
 
 import napari_anthesis as na
 from napari_anthesis.formats.box_files import read_box_file

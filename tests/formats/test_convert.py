@@ -4,8 +4,9 @@ import numpy as np
 import pyogrio
 import pytest
 import shapely
-from helpers import UTM, lawn, made_run, write_tiff
+from helpers import UTM, lawn, write_tiff
 from PIL import Image
+from simulations import made_run
 
 import napari_anthesis as na
 

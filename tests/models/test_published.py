@@ -151,8 +151,8 @@ def test_tiles_that_disagree_neither_double_nor_lose_a_flower(tundra, monkeypatc
     """Each tile moves its boxes by another few pixels, and the run is stopped and resumed."""
     exact, rng = regions.RegionNet.guesses, np.random.default_rng(0)
 
-    def shaky(net, pixels, floor):
-        for boxes, logits in exact(net, pixels, floor):
+    def shaky(*arguments):
+        for boxes, logits in exact(*arguments):
             yield boxes + torch.tensor(rng.uniform(-1.3, 1.3, 2)).repeat(2).float(), logits
 
     def stop(step):

@@ -1,7 +1,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import made_run
+from simulations import made_run
 
 import napari_anthesis as na
 from napari_anthesis.errors import AnthesisWarning

@@ -4,9 +4,10 @@ import zipfile
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import lawn_set, made_run
+from helpers import lawn_set
 from PIL import Image
 from scipy import stats
+from simulations import made_run
 
 import napari_anthesis as na
 from napari_anthesis.errors import AnthesisWarning

@@ -4,7 +4,8 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import RED, UTM, assert_same_flowers, lawn, made_run, python, write_tiff
+from helpers import RED, UTM, assert_same_flowers, lawn, python, write_tiff
+from simulations import made_run
 
 import napari_anthesis as na
 from napari_anthesis.boxes import Boxes

@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 import safetensors.torch
 import torch
-from helpers import RED, assert_same_flowers, lawn, made_run, python
+from helpers import RED, assert_same_flowers, lawn, python
 from PIL import Image
+from simulations import made_run
 
 import napari_anthesis as na
 from napari_anthesis.datasets.dataset import Dataset

@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 import tifffile
 from gui import PATIENCE, look_at
-from helpers import UTM, made_run, python, write_tiff
+from helpers import UTM, python, write_tiff
 from PIL import Image
+from simulations import made_run
 
 import napari_anthesis as na
 from napari_anthesis.viewer.show import overlays

@@ -1,8 +1,9 @@
 import numpy as np
 from gui import dock, finish, press, press_and_name_a_file, type_into
-from helpers import BLUE, RED, lawn, lawn_set, made_run, write_coco
+from helpers import BLUE, RED, lawn, lawn_set, write_coco
 from PIL import Image
 from qtpy.QtWidgets import QAbstractButton
+from simulations import made_run
 
 import napari_anthesis as na
 

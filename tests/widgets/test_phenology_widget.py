@@ -3,10 +3,10 @@ from dataclasses import replace
 
 import numpy as np
 from gui import dock, finish, press, press_and_name_a_file, type_into
-from helpers import made_run
 from qtpy.QtCore import Qt
 from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QTableWidgetItem
+from simulations import made_run
 from superqt import QCollapsible
 
 import napari_anthesis as na

@@ -5,9 +5,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from gui import PATIENCE, dock, drag, finish, key, look_at, press, press_and_name_a_file, type_into
-from helpers import made_run
 from PIL import Image
 from qtpy.QtCore import Qt
+from simulations import made_run
 
 import napari_anthesis as na
 from napari_anthesis.viewer.editor import Editor

@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from napari_anthesis.cli import finding, labels, learning, seasons
+from napari_anthesis.cli import demo, ecology, finding, labels, learning, seasons
 from napari_anthesis.cli.console import note
 from napari_anthesis.errors import AnthesisError
 from napari_anthesis.version import __version__
@@ -21,9 +21,12 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    finding.demo,
+    demo.demo,
     finding.detect,
-    finding.count,
+    ecology.count,
+    ecology.survey,
+    ecology.season,
+    ecology.ground,
     learning.train,
     learning.evaluate,
     learning.compare,

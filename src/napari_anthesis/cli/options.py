@@ -70,3 +70,10 @@ PerSpecies = Annotated[
         "70, 15 and 15% of all."
     ),
 ]
+Scheduler = Annotated[
+    str | None,
+    Option(
+        help="Run the tiles on dask: a scheduler's address or .json file, or local for a worker on "
+        "each GPU here."
+    ),
+]

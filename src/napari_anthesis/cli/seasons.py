@@ -9,7 +9,7 @@ from typer import Argument, Option
 from napari_anthesis.cli import options
 from napari_anthesis.cli.console import note
 from napari_anthesis.errors import AnthesisError
-from napari_anthesis.files import check_apart, output_named
+from napari_anthesis.files import check_outputs
 
 if TYPE_CHECKING:
     from napari_anthesis.store.run import Run
@@ -54,15 +54,13 @@ def phenology(
 
     if review is not None and survey is None:
         raise AnthesisError("--review lists the flowers of a run. Give its file with --survey.")
-    taken = [source, temperatures, labels, *(source.rglob("*") if source.is_dir() else ())]
-    for file, suffix in ((output, ".csv"), (curves, ".csv"), (review, ".csv"), (plot, ".png")):
-        if file is not None:
-            check_apart(output_named(file, suffix, "This result"), taken)
-            if source.resolve() in file.resolve().parents and suffix == ".csv":
-                raise AnthesisError(
-                    f"{file} would be read as curves next time. Write it outside {source}."
-                )
-            taken.append(file)
+    inputs = [source, temperatures, labels, *(source.rglob("*") if source.is_dir() else ())]
+    tables = [file for file in (output, curves, review) if file]
+    check_outputs([*((file, ".csv") for file in tables), (plot, ".png")], inputs)
+    if inside := [file for file in tables if source.resolve() in file.resolve().parents]:
+        raise AnthesisError(
+            f"{inside[0]} would be read as curves next time. Write it outside {source}."
+        )
     seasons = na.flowering_curves(
         source,
         aggregates=parse_aggregates(aggregate or ()),

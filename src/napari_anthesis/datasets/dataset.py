@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from napari_anthesis.boxes import Boxes
+from napari_anthesis.boxes import Array, Boxes
 from napari_anthesis.errors import AnthesisError
 from napari_anthesis.formats.annotations import Annotations, match_images
 from napari_anthesis.imagery.mosaic import ImageInfo, Mosaic
@@ -45,9 +46,18 @@ class Dataset:
 
     @classmethod
     def of(cls, run: Run, mosaics: Sequence[Mosaic]) -> Dataset:
-        """Take the checked areas of a run, whose images are `mosaics`, and the flowers there."""
+        """Take the checked areas of a run, whose images are `mosaics`, and the flowers there.
+
+        The cells of an audit are cut out, since they are to judge any model.
+        """
         now = run.corrections
-        if not len(now.checked):
+        parts = [
+            (image, part)
+            for image, corners in zip(now.checked.images, now.checked.corners, strict=True)
+            for part in _outside(corners, now.audited.corners[now.audited.images == image])
+        ]
+        checked = Boxes.labelled([part for _, part in parts], images=[n for n, _ in parts])
+        if not len(checked):
             raise AnthesisError(
                 "No area is checked yet, so there is nothing to learn from. In Review, correct a "
                 "small area and mark it as checked."
@@ -58,8 +68,8 @@ class Dataset:
                     f"{image} no longer has the size at which it was checked. Put the original "
                     "back."
                 )
-        whole = cls(tuple(mosaics), now.flowers, checked=now.checked, source=run.survey.path)
-        return whole.subset(np.unique(now.checked.images).tolist())
+        whole = cls(tuple(mosaics), now.flowers, checked=checked, source=run.survey.path)
+        return whole.subset(np.unique(checked.images).tolist())
 
     @property
     def images(self) -> tuple[ImageInfo, ...]:
@@ -113,11 +123,8 @@ class Dataset:
             return
         for number, own in enumerate(self.checked.by_image(len(self.mosaics))):
             done: list[Window] = []
-            for corners in own.corners.round().astype(int).tolist():
-                parts = [Window(*corners)]
-                for earlier in done:
-                    parts = [rest for part in parts for rest in part.without(earlier)]
-                done += parts
+            for corners in own.corners:
+                done += _outside(corners, done)
             yield from ((number, window) for window in done)
 
     def labels_in(self, areas: Sequence[tuple[int, Window]]) -> Iterator[Boxes]:
@@ -134,3 +141,12 @@ class Dataset:
         return replace(self, checked=Boxes.labelled(windows, images=images)).subset(
             sorted(set(images))
         )
+
+
+def _outside(corners: Array, others: Any) -> list[Window]:
+    """Return the parts of a rectangle that lie in none of some others."""
+    first, *rest = (Window(*c) for c in np.round([corners, *others]).astype(int).tolist())
+    parts = [first]
+    for other in rest:
+        parts = [left for part in parts for left in part.without(other)]
+    return parts

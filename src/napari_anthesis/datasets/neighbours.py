@@ -14,7 +14,7 @@ from napari_anthesis.boxes import Array
 from napari_anthesis.datasets.dataset import Dataset
 from napari_anthesis.imagery.georeference import LONGITUDE_LATITUDE, Georeference
 from napari_anthesis.imagery.mosaic import ImageInfo
-from napari_anthesis.imagery.position import camera_position
+from napari_anthesis.imagery.position import read_camera
 from napari_anthesis.imagery.raster import Window
 
 GAP = 2.0
@@ -66,8 +66,8 @@ def _outline(image: ImageInfo, window: Window) -> tuple[Array, float] | None:
     if image.georeference and image.georeference.on_earth:
         corners = np.array(window, float)[[[0, 1], [2, 1], [2, 3], [0, 3]]]
         return image.georeference.to_map(corners, LONGITUDE_LATITUDE), 0
-    if image.path and (position := camera_position(image.path)):
-        return np.array([position[:2]]), _HALF_DIAGONAL * (position.height or 0)
+    if image.path and (camera := read_camera(image.path)).place:
+        return np.array([camera.place]), _HALF_DIAGONAL * (camera.height or 0)
     return None
 
 

@@ -8,6 +8,7 @@ from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import nullcontext
+from typing import Protocol
 
 import numpy as np
 import torch
@@ -26,6 +27,18 @@ _LARGE_BLOCK = 31 * 2**20
 _CPU_LANES, _GPU_LANES = 6, 16
 
 
+class Runner(Protocol):
+    """A model that is ready to do tile jobs, here or on a cluster. `label` names its device."""
+
+    model: Model
+    label: str
+    lanes: int
+    tile: int
+
+    def run(self, jobs: Iterable[TileJob]) -> Generator[Tile, None, None]:
+        """Yield each job's tile, in order."""
+
+
 class Engine:
     """A model that is ready on a device.
 
@@ -35,7 +48,7 @@ class Engine:
     """
 
     def __init__(self, model: Model, device: Device, batch: int | None = None) -> None:
-        self.model, self.device = model, device
+        self.model, self.device, self.label = model, device, str(device)
         self._cores = torch.get_num_threads()
         self.lanes = min(self._cores, _CPU_LANES if device.is_cpu else _GPU_LANES)
         self.tile = model.net.tiles[not device.is_cpu]
@@ -52,7 +65,7 @@ class Engine:
         np.empty(_LARGE_BLOCK, np.uint8)
         running: deque[Future[list[Tile]]] = deque()
         try:
-            for batch in self._batches(jobs):
+            for batch in batches(jobs, self.device, self._batch):
                 running.append(pool.submit(self.work, batch))
                 if len(running) > 3 * self.lanes:
                     yield from running.popleft().result()
@@ -73,14 +86,6 @@ class Engine:
             job.finish(patch, next(peaks) if patch else (), self.model.species)
             for job, patch in zip(batch, patches, strict=True)
         ]
-
-    def _batches(self, jobs: Iterable[TileJob]) -> Iterator[list[TileJob]]:
-        for (height, width), alike in itertools.groupby(jobs, lambda job: job.core.shape):
-            size = self._batch or (
-                1 if self.device.is_cpu else max(1, _GPU_PIXELS // (height * width))
-            )
-            while batch := list(itertools.islice(alike, size)):
-                yield batch
 
     def _peaks(self, staged: list[Tensor], seasons: list[tuple[float, ...]]) -> list[list[Array]]:
         """Return each tile's peaks. A batch that does not fit on the device is halved."""
@@ -107,6 +112,14 @@ class Engine:
         return self._peaks(staged[:half], seasons[:half]) + self._peaks(
             staged[half:], seasons[half:]
         )
+
+
+def batches(jobs: Iterable[TileJob], device: Device, size: int | None) -> Iterator[list[TileJob]]:
+    """Group jobs whose cores have one shape; by default as many as suit the device."""
+    for (height, width), alike in itertools.groupby(jobs, lambda job: job.core.shape):
+        most = size or (1 if device.is_cpu else max(1, _GPU_PIXELS // (height * width)))
+        while batch := list(itertools.islice(alike, most)):
+            yield batch
 
 
 def _use_threads(count: int) -> None:

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from napari_anthesis.boxes import Array
-from napari_anthesis.detection.engine import Engine
+from napari_anthesis.detection.engine import Runner
 from napari_anthesis.detection.scaled import UNIT, Scaled
 from napari_anthesis.detection.tiles import TileJob
 from napari_anthesis.errors import warn
@@ -40,7 +40,7 @@ class _Trial:
     sizes: Array = field(default_factory=lambda: np.empty(0))
     scores: Array = field(default_factory=lambda: np.empty(0))
 
-    def sample(self, engine: Engine, tiles: int) -> None:
+    def sample(self, engine: Runner, tiles: int) -> None:
         """Search until so many tiles with ground are done; fewer where each is costly to read."""
         tiles = math.ceil(tiles * min(1, 2 * engine.model.net.flower_px / self.px))
         for _ in range(_TRIES_FOR_GROUND):
@@ -78,7 +78,7 @@ class _Trial:
 
 
 def find_flower_size(
-    mosaics: Sequence[Mosaic], engine: Engine, progress: Progress
+    mosaics: Sequence[Mosaic], engine: Runner, progress: Progress
 ) -> tuple[FlowerSize, str]:
     """Return one flower size for all the images, and whether it was found or assumed.
 

@@ -12,6 +12,7 @@ import numpy as np
 from napari_anthesis.boxes import Array, Boxes
 from napari_anthesis.detection.scaled import UNIT, Scaled
 from napari_anthesis.imagery.cache import MOST_BYTES
+from napari_anthesis.imagery.ground import packed
 from napari_anthesis.imagery.raster import Patch, Window
 from napari_anthesis.imagery.region import ground_in, in_region, region_cover
 from napari_anthesis.imagery.vegetation import among_plants
@@ -85,7 +86,7 @@ class TileJob:
         boxes = boxes[kept]
         if self.min_ndvi is not None:
             boxes = boxes[among_plants(self.scaled.mosaic, boxes, self.min_ndvi)]
-        return Tile(self.image, window, pixels, info.area_m2(window, pixels), boxes)
+        return Tile(self.image, window, pixels, info.area_m2(window, pixels), boxes, packed(valid))
 
     @property
     def _read_window(self) -> Window:

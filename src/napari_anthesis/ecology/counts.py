@@ -1,179 +1,214 @@
-"""Counts for each image and species, with the area that was seen."""
+"""Counts for each image, plot and species, with the area that was seen."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterable, Sequence
-from pathlib import Path
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pandas as pd
+import shapely
 
-from napari_anthesis.boxes import UNNAMED, Array, Boxes
+from napari_anthesis.boxes import Array
 from napari_anthesis.dates import Date
-from napari_anthesis.errors import AnthesisError
-from napari_anthesis.files import PathLike, existing, written_whole
-from napari_anthesis.formats.box_files import read_box_file
-from napari_anthesis.imagery.mosaic import ImageInfo, Mosaic
-from napari_anthesis.imagery.opening import open_images
-from napari_anthesis.imagery.region import ground_in
+from napari_anthesis.ecology.audit import Audit
+from napari_anthesis.ecology.census import Census, take_census
+from napari_anthesis.ecology.count_table import CountTable, Outlines
+from napari_anthesis.ecology.grid import Grid, cell_size
+from napari_anthesis.ecology.plots import Placed, read_plots
+from napari_anthesis.errors import AnthesisError, listed, warn
+from napari_anthesis.files import PathLike
+from napari_anthesis.imagery.georeference import LONGITUDE_LATITUDE
+from napari_anthesis.imagery.position import Camera, read_camera
 from napari_anthesis.phenology.curves import Curves
-from napari_anthesis.progress import Meter, Progress, silent
-from napari_anthesis.store.database import SUFFIX
-from napari_anthesis.store.reading import NO_MODEL, Reading
-from napari_anthesis.store.run import Run, Searched
-from napari_anthesis.store.survey import open_run
-from napari_anthesis.tables import defused
+from napari_anthesis.progress import Progress, silent
+from napari_anthesis.store.run import Run
+from napari_anthesis.tables import significant
 
-_SCAN = 2048
+WHOLLY = 0.99
+"""The share of a plot from which it counts as seen in full."""
 
-
-class CountTable(pd.DataFrame):  # type: ignore[misc]
-    """A pandas table whose `to_csv` writes a whole file or none, that is safe in a spreadsheet."""
-
-    @property
-    def _constructor(self) -> type[CountTable]:
-        return CountTable
-
-    def to_csv(self, path_or_buf: Any = None, **options: Any) -> Any:
-        """Write CSV as pandas does, without the row numbers."""
-        table = pd.DataFrame(defused(self))
-        options = {"index": self.index.names != [None], "lineterminator": "\n"} | options
-        if not isinstance(path_or_buf, str | os.PathLike) or options.get("mode", "w") != "w":
-            return table.to_csv(path_or_buf, **options)
-        with written_whole(Path(path_or_buf).expanduser()) as draft:
-            return table.to_csv(draft, **options)
+_MOST_ROWS = 10_000_000
+_ESTIMATES = ("estimate", "low", "high")
 
 
 def count(
     flowers: Run | PathLike,
     *,
+    plots: Any = None,
+    plot_names: str | None = None,
+    grid: str | None = None,
+    site: str | None = None,
     image: Any = None,
+    height: float | None = None,
     threshold: float | None = None,
     date: Date | None = None,
     phenology: PathLike | Curves | None = None,
     progress: Progress = silent,
 ) -> CountTable:
-    """Count the accepted flowers of each species in each image.
+    """Count the accepted flowers of each species in each image, or in each of its plots.
 
     Images are never added up, since photos may overlap. Searched ground without
-    flowers counts 0; an image in which no ground was seen has no count.
+    flowers counts 0; where no ground was seen there is no count. An audited run
+    also gets estimates with 95% intervals.
 
     Parameters
     ----------
     flowers : Run or path
         A run, a survey file or a box file.
+    plots : path, dict, or what `layer_plots` returns, optional
+        A map file of polygons in any CRS, or shapely polygons in pixels by name.
+    plot_names : str, optional
+        The file's field that names the plots, where it is not ``plot``, ``name`` or ``id``.
+    grid : str, optional
+        In place of plots: square cells of ``"2m"`` or ``"500px"``.
+    site : str, optional
+        The name for that column; by default the plots' field ``site``.
     image : path, folder, Mosaic or list, optional
         For a box file: the images, all of which are taken as searched.
+    height : float, optional
+        The metres from which photos were taken straight down, in place of their tags'.
     threshold, date, phenology : optional
         Other values than the run's own.
     progress : callable, optional
     """
-    if not isinstance(flowers, Run | str | os.PathLike):
-        raise AnthesisError(
-            f"count needs a run, a survey file or a box file, not a {type(flowers).__name__}."
-        )
-    if not isinstance(flowers, Run) and (path := existing(flowers)).suffix.lower() != SUFFIX:
-        if phenology is not None:
+    named = None if plots is None else read_plots(plots, plot_names)
+    census = take_census(flowers, image, threshold, date, phenology, progress)
+    return count_table(census, named, grid, site, height)
+
+
+def count_table(
+    census: Census, plots: Any, grid: str | None, site: str | None, height: float | None
+) -> CountTable:
+    """Count with plots that are read already."""
+    check_layout(plots, height, grid)
+    placed = _placed(census, plots, grid)
+    counts, by_image = census.tally(placed)
+    audit = Audit.of(census.run) if census.run else None
+    parts, outlines, start = [], [], 0
+    for number, own in enumerate(placed):
+        part, outline = _plots_of(census, number, own, site, height)
+        here = counts[start : (start := start + len(part["plot"]))]
+        if audit is not None:
+            values, part["method"] = audit.estimates(number, own, part["pixels"], here)
+            part["estimates"] = values.round(1)
+        parts.append(part)
+        outlines += [outline] if outline else []
+    table = _table(census, parts, counts, by_image)
+    table.outlines = outlines
+    if plots is not None:
+        _say_what_is_unseen(table)
+    return table
+
+
+def check_layout(
+    plots: Any, height: float | None, grid: str | None, cell: str | None = None
+) -> None:
+    """Refuse what no image could be counted with."""
+    if height is not None and not 0 < height < math.inf:
+        raise AnthesisError(f"A height of {height} m is out of range. Give one above 0.")
+    if plots is not None and grid:
+        raise AnthesisError("Give plots or a grid, not both.")
+    for size in filter(None, (grid, cell)):
+        cell_size(size)
+
+
+def _placed(census: Census, plots: Any, grid: str | None) -> list[Placed | None]:
+    plots = plots and plots.merged()
+    placed: list[Placed | None] = []
+    rows = 0
+    for image in census.images:
+        own = Grid.over(image, grid).placed() if grid else plots.on(image) if plots else None
+        placed.append(own)
+        if (rows := rows + (len(own.shapes) if own else 1) * len(census.species)) > _MOST_ROWS:
             raise AnthesisError(
-                f"{path} has no species probabilities for the curves to weigh. Count the survey "
-                "file."
+                f"The table would have over {_MOST_ROWS:,} rows. Count fewer plots or images."
             )
-        return _count_file(path, image, Reading(0).changed(threshold, date), progress)
-    if image is not None:
-        raise AnthesisError("A run knows which images it searched. Leave out --image.")
-    run = (flowers if isinstance(flowers, Run) else open_run(flowers)).at(
-        threshold, date=date, phenology=phenology
-    )
-    run = run.now()
-    if run.method.model == NO_MODEL:
-        raise AnthesisError(
-            "No model has searched these images, so the labels may cover only a part of them. "
-            "Detect first or, if the labels are complete, export them and count that file."
+    return placed
+
+
+def _plots_of(
+    census: Census, number: int, placed: Placed | None, site: str | None, height: float | None
+) -> tuple[dict[str, Any], Outlines | None]:
+    """Return the columns that do not depend on the species, and where on the map they are."""
+    image, searched, ground = census.images[number], census.searched[number], census.ground(number)
+    camera = read_camera(image.path) if image.path and not image.georeference else Camera()
+    if placed is None:
+        names, sites = np.array([["region" if searched.region else ""], [site or ""]], object)
+        shapes, pixels = np.array([ground.outline]), np.array([searched.pixels], float)
+        shares, areas = np.sign(pixels), np.array([searched.area_m2], float)
+    else:
+        names, shapes = placed.plots.names, placed.shapes
+        sites = np.full(len(names), site, object) if site else placed.plots.sites
+        pixels, shares, areas = ground.measure(shapes)
+    columns = {"site": sites, "plot": names, "pixels": pixels, "share_seen": shares.round(3)}
+    if (sides := camera.footprint(height)) is not None:
+        areas = pixels * sides.prod() / (image.width * image.height)
+        columns["height_m"] = np.full(len(names), height or camera.height)
+    elif height is not None and image.georeference is None:
+        warn(f"{image} has no area: it is tilted, cropped or zoomed, or does not name its lens.")
+    columns["area_m2"], outline = areas, None
+    if place := image.georeference:
+        on_map = shapely.transform(shapes, place.to_map)
+        outline = Outlines(image.name, list(sites), list(names), on_map, place.crs)
+    elif camera.place is not None:
+        columns["longitude"], columns["latitude"] = np.tile(camera.place, (len(names), 1)).T.round(
+            8
         )
-    counts = tally(run.batches(), len(run.images), len(run.species))
-    return _table(run.images, run.searched, run.species, counts, run.method.model, run.threshold)
-
-
-def tally(batches: Iterable[Boxes], images: int, species: int) -> Array:
-    """Return how many boxes there are in each image of each species."""
-    total = np.zeros(images * species, np.int64)
-    for boxes in batches:
-        total += np.bincount(
-            boxes.images.astype(np.int64) * species + boxes.species, minlength=len(total)
-        )
-    return total.reshape(images, species)
-
-
-def _count_file(path: Path, image: Any, reading: Reading, progress: Progress) -> CountTable:
-    if image is None:
-        raise AnthesisError(
-            f"{path} does not say what ground was searched. Give its images with --image, or "
-            "count the survey file."
-        )
-    mosaics = open_images(image)
-    images = tuple(mosaic.info for mosaic in mosaics)
-    labels, covered = read_box_file(path, images).placed_on(images, path)
-    boxes = labels.boxes[labels.boxes.reaching(reading.threshold)]
-    sizes = np.array([(i.width, i.height) for i in images])[boxes.images]
-    outside = ~((boxes.corners[:, 2:] >= 0) & (boxes.corners[:, :2] <= sizes)).all(1)
-    if outside.any():
-        where = images[boxes.images[outside][0]]
-        raise AnthesisError(
-            f"{outside.sum()} boxes of {path} lie outside their image, the first in {where}. Give "
-            "the image that they were made on, at its full size."
-        )
-    meter = Meter(progress, "Measuring the ground", sum(m.bounds.area for m in mosaics))
-    searched = [
-        _measured(m, meter) if seen else Searched((0, 0))
-        for m, seen in zip(mosaics, covered, strict=True)
-    ]
-    species = labels.species or (UNNAMED,)
-    counts = tally([boxes], len(images), len(species))
-    return _table(reading.dated(images), searched, species, counts, None, reading.threshold or None)
-
-
-def _measured(mosaic: Mosaic, meter: Meter) -> Searched:
-    pixels, areas = 0.0, []
-    height = max(64, _SCAN**2 // max(_SCAN, mosaic.levels[0].block[1]))
-    for window in mosaic.bounds.pieces(height, _SCAN):
-        seen = ground_in(window, mosaic.read(window, [0]).valid if mosaic.masked else None, None)
-        pixels += seen
-        areas.append(mosaic.info.area_m2(window, seen))
-        meter.advance(window.area)
-    return Searched((0, 0), None, pixels, None if None in areas else sum(filter(None, areas)))
+        ring = camera.outline(height)
+        shape = shapely.Point(camera.place) if ring is None else shapely.Polygon(ring)
+        on_map = np.full(len(names), shape)
+        outline = Outlines(image.name, list(sites), list(names), on_map, LONGITUDE_LATITUDE)
+    return columns, outline
 
 
 def _table(
-    images: Sequence[ImageInfo],
-    searched: Sequence[Searched],
-    species: Sequence[str],
-    counts: Array,
-    model: str | None,
-    threshold: float | None,
+    census: Census, parts: Sequence[dict[str, Any]], counts: Array, by_image: Array
 ) -> CountTable:
-    stacks = any(image.frame is not None for image in images)
-    rows = [
-        {
-            "site": None,
-            "image": image.name,
-            "plot": None if ground.region is None else "region",
-            "date": image.date and image.date.isoformat(),
-            "species": name,
-            "count": number if ground.pixels or number else None,
-            "area_m2": float(f"{ground.area_m2:.7g}") if ground.area_m2 else np.nan,
-            "per_m2": float(f"{number / ground.area_m2:.6g}") if ground.area_m2 else np.nan,
-            **dict.fromkeys(("estimate", "low", "high"), np.nan),
-            "method": None,
-            "model": model,
-            "threshold": threshold,
-            **({"frame": image.frame} if stacks else {}),
-        }
-        for image, ground, numbers in zip(images, searched, counts.tolist(), strict=True)
-        for name, number in zip(species, numbers, strict=True)
-    ]
-    table: CountTable = CountTable(rows).astype(
-        {"count": "Int64"} | ({"frame": "Int64"} if stacks else {})
-    )
-    return table
+    kinds, sizes = len(census.species), [len(part["plot"]) for part in parts]
+
+    def of_plots(name: str, absent: object = np.nan) -> Array:
+        given = [part.get(name, np.full(len(part["plot"]), absent)) for part in parts]
+        return np.concatenate(given).repeat(kinds)
+
+    def of_images(values: Sequence[object]) -> Array:
+        return np.array(values, object).repeat(sizes).repeat(kinds)
+
+    seen = (of_plots("pixels") > 0) | (counts.ravel() > 0)
+    areas = np.where(of_plots("area_m2") > 0, of_plots("area_m2"), np.nan)
+    nothing = np.full((max(sizes), kinds, 3), np.nan)
+    estimates = [part.get("estimates", nothing[:n]) for part, n in zip(parts, sizes, strict=True)]
+    run, images = census.run, census.images
+    columns = {
+        "site": [site or None for site in of_plots("site")],
+        "image": of_images([image.name for image in images]),
+        "plot": [plot or None for plot in of_plots("plot")],
+        "date": of_images([image.date and image.date.isoformat() for image in images]),
+        "species": np.tile(np.array(census.species, object), sum(sizes)),
+        "count": np.where(seen, counts.ravel(), np.nan),
+        "area_m2": significant(areas, 7),
+        "per_m2": significant(counts.ravel() / areas, 6),
+        **dict(zip(_ESTIMATES, np.concatenate(estimates).reshape(-1, 3).T, strict=True)),
+        "method": of_plots("method", None),
+        "model": run and run.method.model,
+        "threshold": census.threshold,
+        "frame": of_images([image.frame for image in images]),
+        "image_count": np.where(seen, by_image.ravel(), np.nan),
+        **{name: of_plots(name) for name in ("share_seen", "longitude", "latitude", "height_m")},
+    }
+    table = CountTable(columns).astype(dict.fromkeys(("count", "frame", "image_count"), "Int64"))
+    idle = [n for n in ("frame", "longitude", "latitude", "height_m") if table[n].isna().all()]
+    if not table["share_seen"].between(0, WHOLLY, "neither").any():
+        idle.append("share_seen")
+    if (counts == by_image).all() and not (run and run.reading.in_force(run.method)):
+        idle.append("image_count")
+    kept: CountTable = table.drop(columns=idle)
+    return kept
+
+
+def _say_what_is_unseen(table: CountTable) -> None:
+    if table["count"].isna().all():
+        warn(
+            f"None of the plots lies on ground that was seen in {listed(table['image'].unique())}, "
+            "so their counts are empty. Check the CRS of both."
+        )

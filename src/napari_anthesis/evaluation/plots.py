@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import io
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 
 from napari_anthesis.evaluation.metrics import precision_recall, ranked_hits
 from napari_anthesis.evaluation.trial import Trial
-from napari_anthesis.plotting import plain_text
+from napari_anthesis.plotting import rendered
 
 if TYPE_CHECKING:
     from napari_anthesis.evaluation.result import Evaluation
@@ -29,15 +29,14 @@ def plots(evaluation: Evaluation) -> dict[str, bytes]:
     if trial and len(trial.labels) and not trial.predictions.by_person.all():
         drawings["Precision and recall"] = lambda axes: _curves(axes, trial)
         drawings["What the threshold does"] = lambda axes: _thresholds(axes, trial, threshold)
-    drawn = {}
-    with plain_text():
-        for title, draw in drawings.items():
-            figure, file = Figure((4.2, 3.4), layout="constrained"), io.BytesIO()
-            draw(axes := figure.subplots())
-            axes.grid(alpha=0.25)
-            figure.savefig(file, format="svg", metadata={"Date": None})
-            drawn[title] = file.getvalue()
-    return drawn
+    return {title: rendered(partial(_figure, draw), "svg") for title, draw in drawings.items()}
+
+
+def _figure(draw: Callable[[Axes], None]) -> Figure:
+    figure = Figure((4.2, 3.4), layout="constrained")
+    draw(axes := figure.subplots())
+    axes.grid(alpha=0.25)
+    return figure
 
 
 def _counts(axes: Axes, evaluation: Evaluation) -> None:

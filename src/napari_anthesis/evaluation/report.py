@@ -2,23 +2,20 @@
 
 from __future__ import annotations
 
-import base64
 import io
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-import jinja2
 import numpy as np
 import pandas as pd
 from PIL import Image, ImageDraw
 
 from napari_anthesis.boxes import Boxes, near_pairs
 from napari_anthesis.evaluation.plots import plots
-from napari_anthesis.files import PathLike, output_named, written_whole
+from napari_anthesis.files import PathLike, output_named
 from napari_anthesis.imagery.mosaic import Mosaic
 from napari_anthesis.imagery.raster import Window
-from napari_anthesis.version import __version__
+from napari_anthesis.pages import embedded, html_table, write_page
 
 if TYPE_CHECKING:
     from napari_anthesis.evaluation.result import Evaluation
@@ -35,20 +32,15 @@ def write_report(evaluation: Evaluation, path: PathLike) -> None:
     target = output_named(path, ".html", "A report")
     tables = evaluation.tables() | {"The images whose counts are furthest off": _worst(evaluation)}
     trial, outcome = evaluation.trial, evaluation.outcome
-    templates = jinja2.Environment(loader=jinja2.PackageLoader(__package__, "."), autoescape=True)
-    page = templates.get_template("report.html").render(
+    write_page(
+        "evaluation/report.html",
+        target,
         evaluation=evaluation,
-        tables={
-            title: table.to_html(na_rep="-", float_format="{:.3f}".format, border=0)
-            for title, table in tables.items()
-        },
-        plots={title: _embedded(svg, "svg+xml") for title, svg in plots(evaluation).items()},
+        tables={title: html_table(table, "{:.3f}") for title, table in tables.items()},
+        plots={title: embedded(svg, "svg") for title, svg in plots(evaluation).items()},
         mistakes=list(_mistakes(evaluation, trial, outcome)) if trial and outcome else [],
         colours=(_LABEL, _FOUND),
-        version=__version__,
     )
-    with written_whole(target) as draft:
-        Path(draft).write_text(page, "utf-8")
 
 
 def _worst(evaluation: Evaluation) -> pd.DataFrame:
@@ -91,7 +83,7 @@ def _mistakes(
             mosaic, (x, y) = evaluation.mosaics[one.images[0]], one.centres[0]
             cards.append(
                 {
-                    "picture": _embedded(_picture(mosaic, one, trial.labels, found), "jpeg"),
+                    "picture": embedded(_picture(mosaic, one, trial.labels, found), "jpeg"),
                     "what": f"{names[one.species[0]]}, {remark}",
                     "where": f"{mosaic.info} at x {x:.0f}, y {y:.0f}",
                 }
@@ -117,7 +109,3 @@ def _picture(mosaic: Mosaic, one: Boxes, labels: Boxes, found: Boxes) -> bytes:
     file = io.BytesIO()
     picture.save(file, "JPEG", quality=88, subsampling=0)
     return file.getvalue()
-
-
-def _embedded(content: bytes, kind: str) -> str:
-    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"

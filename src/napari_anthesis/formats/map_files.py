@@ -5,7 +5,9 @@ from __future__ import annotations
 import functools
 import itertools
 import shutil
+import warnings
 from collections.abc import Sequence
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from pathlib import Path
 
@@ -14,7 +16,9 @@ import pandas as pd
 import pyogrio
 import shapely
 
+from napari_anthesis.boxes import Array
 from napari_anthesis.errors import AnthesisError, explained
+from napari_anthesis.files import written_whole
 from napari_anthesis.formats.annotations import Annotations, BoxSource, match_images
 from napari_anthesis.formats.box_table import COLUMNS, box_tables, from_table, on_map
 from napari_anthesis.imagery.georeference import LONGITUDE_LATITUDE
@@ -23,6 +27,8 @@ from napari_anthesis.tables import Table
 
 LAYER = "flowers"
 _DRIVERS = {".geojson": "GeoJSON", ".gpkg": "GPKG", ".shp": "ESRI Shapefile"}
+_PACKAGE = {"VERSION": "1.3"}
+"""The GDAL of many a QGIS warns of any newer version."""
 _SHORT = 10
 _RING = [[0, 1], [0, 3], [2, 3], [2, 1]]
 
@@ -53,21 +59,13 @@ def write_map(source: BoxSource, path: Path, earlier: Path) -> None:
     points = (
         isinstance(source, Annotations) and len(source.boxes) > 0 and not source.boxes.sizes.any()
     )
-    if package and earlier.is_file():
-        if earlier.with_name(f"{earlier.name}-wal").exists():
-            raise AnthesisError(
-                f"{earlier} is open in another program. Close it there, or choose another name."
-            )
-        shutil.copyfile(earlier, path)
+    if package:
+        _keep_layers(earlier, path)
     options = {"RFC7946": "YES", "COORDINATE_PRECISION": "10"} if geojson else {}
     record = {key: str(value) for key, value in source.record().items()}
     tables = box_tables(source)
     header = next(tables)
-    with explained(
-        f"{earlier} could not be written",
-        "Free some disk space, or choose another name.",
-        (RuntimeError,),
-    ):
+    with _writing(earlier):
         for number, (boxes, rows) in enumerate(itertools.chain([next(tables, header)], tables)):
             rings = on_map(source, boxes, boxes.corners[:, _RING], crs)
             outlines = shapely.points(rings[:, 0]) if points else shapely.polygons(rings)
@@ -84,9 +82,55 @@ def write_map(source: BoxSource, path: Path, earlier: Path) -> None:
                 geometry_type="Point" if points else "Polygon",
                 crs=crs,
                 append=number > 0,
+                dataset_options=_PACKAGE if package else None,
                 layer_options=None if number else options,
                 layer_metadata=(record or None) if package and not number else None,
             )
+
+
+def write_layer(
+    path: Path, layer: str, table: pd.DataFrame, shapes: Array, crs: str | None
+) -> None:
+    """Write a table with a shape for each row into a GeoPackage, whose other layers are kept."""
+    kinds = set(shapely.get_type_id(shapes).tolist()) - {-1}
+    kind = {frozenset({0}): "Point", frozenset({3}): "Polygon"}.get(
+        frozenset(kinds), "Unknown" if 0 in kinds else "MultiPolygon"
+    )
+    columns = [
+        column.fillna(0).to_numpy(np.int64)
+        if column.dtype == "Int64"
+        else column.to_numpy(float if column.dtype.kind == "f" else object, na_value=np.nan)
+        for _, column in table.items()
+    ]
+    with written_whole(path) as draft, _writing(path), warnings.catch_warnings(action="ignore"):
+        _keep_layers(path, draft)
+        pyogrio.raw.write(
+            draft,
+            shapely.to_wkb(shapes),
+            columns,
+            list(table),
+            list(table.isna().to_numpy().T),
+            layer=layer,
+            driver="GPKG",
+            geometry_type=kind,
+            promote_to_multi=kind == "MultiPolygon",
+            crs=crs,
+            dataset_options=_PACKAGE,
+        )
+
+
+def _keep_layers(earlier: Path, draft: Path) -> None:
+    if earlier.with_name(f"{earlier.name}-wal").exists():
+        raise AnthesisError(
+            f"{earlier} is open in another program. Close it there, or choose another name."
+        )
+    if earlier.is_file():
+        shutil.copyfile(earlier, draft)
+
+
+def _writing(path: Path) -> AbstractContextManager[None]:
+    mend = "Free some disk space, or choose another name."
+    return explained(f"{path} could not be written", mend, (RuntimeError,))
 
 
 def read_map(path: Path, images: Sequence[ImageInfo]) -> Annotations:

@@ -3,38 +3,16 @@
 from __future__ import annotations
 
 import math
-import re
-from dataclasses import dataclass
 
 from napari_anthesis.errors import AnthesisError
+from napari_anthesis.imagery.length import Length
 from napari_anthesis.imagery.mosaic import ImageInfo
 
 SMALLEST, LARGEST = 3, 1000
-_CENTIMETRES = {"mm": 0.1, "cm": 1.0, "m": 100.0}
 
 
-@dataclass(frozen=True)
-class FlowerSize:
+class FlowerSize(Length):
     """A flower's width in ``px`` or ``cm``."""
-
-    value: float
-    unit: str = "px"
-
-    @classmethod
-    def parse(cls, given: str | float) -> FlowerSize:
-        """Read ``20px``, ``3cm`` or ``25 mm``. A number that is not text is pixels."""
-        text = given if isinstance(given, str) else f"{float(given):f}px"
-        found = re.fullmatch(r"\s*(\d*[.,]?\d+)\s*(px|pixels?|mm|cm|m)\s*", text.lower())
-        if found is None:
-            raise AnthesisError(
-                f"'{given}' is not a flower size. Give a flower's width with its unit, such as "
-                "20px or 3cm."
-            )
-        value, unit = float(found[1].replace(",", ".")), found[2]
-        return cls(value * _CENTIMETRES[unit], "cm") if unit in _CENTIMETRES else cls(value)
-
-    def __str__(self) -> str:
-        return f"{self.value:.4g}{self.unit}"
 
     def in_pixels(self, image: ImageInfo) -> tuple[int, int]:
         """Return the whole pixels across and down, which differ where pixels are not square."""
@@ -55,3 +33,8 @@ class FlowerSize:
         stretch = math.sqrt(down / across)
         stretch = stretch if abs(stretch - 1) > 0.02 else 1
         return max(1, round(pixels * stretch)), max(1, round(pixels / stretch))
+
+
+def parse_size(given: str | float | None) -> FlowerSize | None:
+    """Read a flower size, or None where it is left to be found."""
+    return None if given is None or given in ("", "auto") else FlowerSize.parse(given)

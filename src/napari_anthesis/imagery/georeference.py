@@ -38,7 +38,8 @@ def _crs_name(crs: str) -> str:
     return ":".join(code) if code else crs
 
 
-def _reprojected(xy: Array, source: str | None, target: str | None) -> Array:
+def reprojected(xy: Array, source: str | None, target: str | None) -> Array:
+    """Turn (..., 2) coordinates from one CRS to another; None is the same as the other."""
     if source is None or target is None or source == target:
         return xy
     return np.stack(_transformer(source, target).transform(xy[..., 0], xy[..., 1]), -1)
@@ -64,14 +65,31 @@ class Georeference:
     def to_map(self, xy: Array, crs: str | None = None) -> Array:
         """Turn (..., 2) pixel coordinates into the image's CRS, or another."""
         matrix = np.reshape(self.transform, (2, 3))
-        return _reprojected(xy @ matrix[:, :2].T + matrix[:, 2], self.crs, crs)
+        return reprojected(xy @ matrix[:, :2].T + matrix[:, 2], self.crs, crs)
 
     def to_pixels(self, xy: Array, crs: str | None = None) -> Array:
         """Turn (..., 2) coordinates in the image's CRS, or another, into pixels."""
         matrix = np.reshape(self.transform, (2, 3))
         return np.asarray(
-            (_reprojected(xy, crs, self.crs) - matrix[:, 2]) @ np.linalg.inv(matrix[:, :2]).T
+            (reprojected(xy, crs, self.crs) - matrix[:, 2]) @ np.linalg.inv(matrix[:, :2]).T
         )
+
+    def square_crs(self, xy: Array) -> tuple[str | None, float]:
+        """Return a CRS for a square grid around a pixel, and the metres in its unit.
+
+        It is the image's own if that is in true metres there, or a local one; otherwise UTM.
+        """
+        assert self.crs is not None
+        own = _flat_crs(self.crs)
+        unit = float(own.axis_info[0].unit_conversion_factor)
+        if not self.on_earth:
+            return self.crs, unit
+        sides = np.hypot(*np.reshape(self.transform, (2, 3))[:, :2])
+        true = (self.pixel_metres(*xy) or (0, 0))[:2]
+        if own.is_projected and unit == 1 and np.allclose(sides, true, 0.005, 0):
+            return self.crs, 1
+        longitude, latitude = self.to_map(xy, LONGITUDE_LATITUDE)
+        return f"EPSG:{(32601 if latitude >= 0 else 32701) + int((longitude + 180) // 6) % 60}", 1
 
     def pixel_metres(self, x: float, y: float) -> tuple[float, float, float] | None:
         """Return a pixel's true width, height and area there, or None without a CRS."""

@@ -41,6 +41,13 @@ class ImageInfo:
     def __str__(self) -> str:
         return self.name if self.frame is None else f"{self.name}, frame {self.frame}"
 
+    @property
+    def corners(self) -> Array:
+        """The x and y of its four corners, in turn."""
+        return np.array(
+            [(0, 0), (0, self.height), (self.width, self.height), (self.width, 0)], float
+        )
+
     def pixel_metres(self, window: Window | None = None) -> tuple[float, float, float] | None:
         """Return a pixel's true width, height and area amid a window or the image."""
         x0, y0, x1, y1 = window or (0, 0, self.width, self.height)

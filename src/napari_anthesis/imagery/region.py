@@ -10,7 +10,6 @@ import numpy as np
 
 from napari_anthesis.boxes import Array
 from napari_anthesis.errors import AnthesisError, explained
-from napari_anthesis.files import existing
 from napari_anthesis.imagery.mosaic import ImageInfo
 from napari_anthesis.imagery.raster import Window
 
@@ -37,19 +36,10 @@ def place_region(region: Any, images: Sequence[ImageInfo]) -> list[Geometry | No
         return region
     on_map, crs, label = isinstance(region, str | os.PathLike), None, "The region"
     if on_map:
-        import pyogrio
+        from napari_anthesis.imagery.polygons import read_polygons
 
         label = f"The region in {region}"
-        with explained(
-            f"{region} cannot be read", "Give a GeoPackage, GeoJSON or shapefile of polygons."
-        ):
-            path = existing(region).absolute()
-            if len(layers := [name for name, kind in pyogrio.list_layers(path) if kind]) > 1:
-                raise AnthesisError(
-                    f"{region} has the layers {', '.join(layers)}. Save the region's alone."
-                )
-            about, _, shapes, _ = pyogrio.raw.read(path, layer=layers[0], columns=[], force_2d=True)
-        region, crs = shapely.from_wkb(shapes), about["crs"]
+        region, crs, _ = read_polygons(region, "region")
     elif not isinstance(region, shapely.Geometry):
         with explained(f"{region!r} is not a region", "Give xmin, ymin, xmax, ymax in pixels."):
             region = shapely.box(*region)

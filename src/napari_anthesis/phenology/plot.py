@@ -5,28 +5,28 @@ from __future__ import annotations
 import datetime as dt
 import itertools
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from napari_anthesis.boxes import Array, species_key
-from napari_anthesis.files import written_whole
 from napari_anthesis.phenology.curves import DAYS, MONTH_LENGTHS, YEAR, Curves, day_of, quantiles
-from napari_anthesis.plotting import plain_text
 
 MOST_SPECIES = 20
 
 _MONTH_STARTS = np.cumsum((0, *MONTH_LENGTHS[:-1])) + 1
 
 
-def draw(
-    figure: Figure, curves: Curves, dates: Sequence[dt.date], labelled: Mapping[str, Array]
-) -> None:
+def curves_figure(
+    inches: tuple[float, float],
+    curves: Curves,
+    dates: Sequence[dt.date],
+    labelled: Mapping[str, Array],
+) -> Figure:
     """Draw 20 species at most, the labelled first. Boxes span 20 to 80%, and lines 10 to 90%."""
     counts = {species_key(name): days for name, days in labelled.items() if days.any()}
     names = sorted(curves, key=lambda name: species_key(name) not in counts)[:MOST_SPECIES]
-    figure.clear()
+    figure = Figure(inches, layout="constrained")
     heights = [3, 0.5 + 0.55 * len(names), *([2] if counts else [])]
     top, boxes, *bottom = figure.subplots(len(heights), sharex=True, height_ratios=heights)
     below = np.zeros(DAYS)
@@ -52,13 +52,4 @@ def draw(
     boxes.set(yticks=(), ylim=(len(names) - 0.6, -0.9))
     for axes in bottom:
         axes.set_ylabel("Labelled")
-
-
-def save_plot(
-    curves: Curves, path: Path, dates: Sequence[dt.date], labelled: Mapping[str, Array]
-) -> None:
-    """Write the plot as PNG."""
-    with plain_text(), written_whole(path) as draft:
-        figure = Figure((8, 3.5 + 0.35 * min(len(curves), MOST_SPECIES)), layout="constrained")
-        draw(figure, curves, dates, labelled)
-        figure.savefig(draft, dpi=150)
+    return figure

@@ -26,7 +26,7 @@ from napari_anthesis.phenology.curves import (
 from napari_anthesis.phenology.typed import typed_curve
 from napari_anthesis.tables import MOST_BYTES, Table
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".zip")
+SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".zip")
 
 _COLUMNS = {
     "day": ("doy", "day_of_year", "yday", "dag"),

@@ -77,9 +77,11 @@ class Seasons(dict[str, Array]):
         labelled : mapping, optional
             Each species' labelled flowers on days 1 to 366, to draw below.
         """
-        from napari_anthesis.phenology.plot import save_plot
+        from napari_anthesis.phenology.plot import MOST_SPECIES, curves_figure
+        from napari_anthesis.plotting import save_png
 
-        save_plot(self, output_named(path, ".png", "The plot"), dates, labelled or {})
+        inches = 7, 3 + 0.3 * min(len(self), MOST_SPECIES) + bool(labelled)
+        save_png(lambda: curves_figure(inches, self, dates, labelled or {}), path)
 
 
 def flowering_curves(

@@ -2,7 +2,7 @@
 
 Corrections name places, never a run's boxes, so they hold at any threshold and
 for any model. A detection is overruled where it is the same flower as a marked
-or a rejected one, and anywhere in a checked area.
+or a rejected one, and anywhere in a checked area or an audited cell.
 """
 
 from __future__ import annotations
@@ -55,6 +55,8 @@ class Corrections:
         Places where a person took a box away.
     checked : Boxes
         Areas in which `flowers` are all the flowers there are.
+    audited : Boxes
+        The same for cells that were drawn at random, and are never learned from.
     revision : int
         Goes up with every edit, undo and redo in the survey.
     """
@@ -64,7 +66,18 @@ class Corrections:
     flowers: Boxes = field(default_factory=Boxes.labelled)
     rejected: Boxes = field(default_factory=Boxes.labelled)
     checked: Boxes = field(default_factory=Boxes.labelled)
+    audited: Boxes = field(default_factory=Boxes.labelled)
     revision: int = 0
+
+    @property
+    def marks(self) -> dict[str, Boxes]:
+        """The four kinds of boxes, by their attribute."""
+        return {kind: getattr(self, kind) for kind in ("flowers", "rejected", "checked", "audited")}
+
+    @property
+    def complete(self) -> Boxes:
+        """All areas in which `flowers` are all the flowers there are."""
+        return Boxes.join([self.checked, self.audited], self.names)
 
     @property
     def model_names(self) -> list[str]:
@@ -83,7 +96,7 @@ class Corrections:
 
     def overrules(self, detections: Boxes) -> Array:
         """Return which of a model's boxes must not count."""
-        overruled = in_areas(detections, self.checked)
+        overruled = in_areas(detections, self.complete)
         overruled[same_flowers(self.flowers, detections)[1]] = True
         rejection, box = same_flowers(self.rejected, detections)
         ratio = self.rejected[rejection].sizes / detections[box].sizes

@@ -31,6 +31,7 @@ CREATE TABLE IF NOT EXISTS tiles (
     run TEXT NOT NULL, image INTEGER NOT NULL,
     x0 INTEGER NOT NULL, y0 INTEGER NOT NULL, x1 INTEGER NOT NULL, y1 INTEGER NOT NULL,
     pixels REAL NOT NULL, area_m2 REAL, candidates INTEGER NOT NULL, detections BLOB NOT NULL,
+    mask BLOB,
     PRIMARY KEY (run, image, y0, x0)
 );
 CREATE TABLE IF NOT EXISTS state (
@@ -43,6 +44,10 @@ CREATE TABLE IF NOT EXISTS marks (
     species TEXT NOT NULL, image_species TEXT NOT NULL, score REAL NOT NULL,
     by_person INTEGER NOT NULL, xmin REAL NOT NULL, ymin REAL NOT NULL, xmax REAL NOT NULL,
     ymax REAL NOT NULL, added INTEGER NOT NULL, removed INTEGER
+);
+CREATE TABLE IF NOT EXISTS audits (
+    subject TEXT NOT NULL, region TEXT NOT NULL, batch INTEGER NOT NULL, side INTEGER NOT NULL,
+    cells BLOB NOT NULL, PRIMARY KEY (subject, region)
 );
 PRAGMA application_id = {_APPLICATION_ID};
 PRAGMA user_version = {FORMAT_VERSION};

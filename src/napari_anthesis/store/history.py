@@ -7,6 +7,7 @@ that `removed` it, so undo only moves the present position among the edits.
 from __future__ import annotations
 
 import sqlite3
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
@@ -18,7 +19,8 @@ from napari_anthesis.errors import AnthesisError
 from napari_anthesis.store.corrections import Corrections
 from napari_anthesis.store.database import Database
 
-FLOWER, REJECTED, CHECKED, SPECIES, RENAMED = "flower", "rejected", "checked", "species", "renamed"
+FLOWER, REJECTED, CHECKED, AUDITED = _BOXES = "flower", "rejected", "checked", "audited"
+SPECIES, RENAMED = "species", "renamed"
 
 _IN_FORCE = "added <= position AND (removed IS NULL OR removed > position)"
 
@@ -66,6 +68,7 @@ class History:
 
     database: Database
     subjects: Sequence[str]
+    regions: Sequence[str | None]
     model: str
     species: tuple[str, ...]
 
@@ -84,10 +87,8 @@ class History:
         numbers = {subject: number for number, subject in enumerate(self.subjects)}
         new_names = {species_key(r[3]): r[2] for r in rows if r[:2] == (RENAMED, self.model)}
         own = [new_names.get(species_key(name), name) for name in self.species]
-        kinds = {
-            kind: [r for r in rows if r[0] == kind and r[1] in numbers]
-            for kind in (FLOWER, REJECTED, CHECKED)
-        }
+        kinds = {kind: [r for r in rows if r[0] == kind and r[1] in numbers] for kind in _BOXES}
+        kinds[AUDITED] = [r for r in kinds[AUDITED] if r[2] in ("", self._within(numbers[r[1]]))]
         used = [name for r in kinds[FLOWER] for name in r[2:4]]
         names, index = index_species([*own, *(r[2] for r in rows if r[0] == SPECIES), *used])
         species = index[len(index) - len(used) :].reshape(-1, 2)
@@ -101,9 +102,8 @@ class History:
             )
 
         flowers = replace(boxes(FLOWER), species=species[:, 0], candidates=species[:, 1:])
-        return Corrections(
-            names, index[: len(own)], flowers, boxes(REJECTED), boxes(CHECKED), revision
-        )
+        rejected, checked, audited = map(boxes, (REJECTED, CHECKED, AUDITED))
+        return Corrections(names, index[: len(own)], flowers, rejected, checked, audited, revision)
 
     def commit(self, change: Change, revision: int) -> None:
         """Save an edit to the corrections of `revision`. It ends any chance to redo."""
@@ -129,24 +129,18 @@ class History:
         if not other.revision:
             return
         own = self.read()
-        removed = np.concatenate([boxes.ids for boxes in (own.flowers, own.rejected, own.checked)])
+        removed = np.concatenate([boxes.ids for boxes in own.marks.values()])
         marks = [Mark(SPECIES, species=name) for name in other.names]
         marks += [
             Mark(RENAMED, self.model, other.names[n], old)
             for n, old in zip(other.renaming, self.species, strict=True)
         ]
-        boxes = {FLOWER: other.flowers, REJECTED: other.rejected, CHECKED: other.checked}
+        boxes = dict(zip(_BOXES, other.marks.values(), strict=True))
         self.commit(Change("copy corrections in", boxes, removed.tolist(), marks), own.revision)
 
     def outgrown(self) -> list[str]:
         """Name the images that have marks from when they had another size."""
-        with self.database.transaction() as db:
-            marked = {
-                s
-                for (s,) in db.execute(
-                    f"SELECT DISTINCT subject FROM marks, state WHERE {_IN_FORCE}"
-                )
-            }
+        marked = marked_subjects(self.database)
         places = {subject.rpartition("|")[0] for subject in self.subjects}
         return sorted(
             s.split("|")[0] for s in marked - set(self.subjects) if s.rpartition("|")[0] in places
@@ -205,7 +199,17 @@ class History:
             f"rename {old} to {new}", removed=list(changed), marks=[*changed.values(), *fresh]
         )
 
+    def _within(self, image: int) -> str:
+        """Name the region of an audit, whose cells were looked at only as far as it reaches."""
+        region = self.regions[image]
+        return f"{zlib.crc32(region.encode()):08x}" if region else ""
+
     def _marks(self, kind: str, boxes: Boxes) -> list[Mark]:
+        if kind == AUDITED:
+            cells = zip(boxes.images.tolist(), boxes.corners.tolist(), strict=True)
+            return [
+                Mark(kind, self.subjects[n], self._within(n), "", 1, True, *c) for n, c in cells
+            ]
         names = boxes.names if kind == FLOWER else ("",) * max(1, len(boxes.names))
         columns = (
             boxes.images,
@@ -221,6 +225,13 @@ class History:
                 *(c.tolist() for c in columns), strict=True
             )
         ]
+
+
+def marked_subjects(database: Database) -> set[str]:
+    """Return what the marks that are in force are about."""
+    with database.transaction() as db:
+        query = f"SELECT DISTINCT subject FROM marks, state WHERE {_IN_FORCE}"
+        return {subject for (subject,) in db.execute(query)}
 
 
 def _position(db: sqlite3.Connection, revision: int) -> int:

@@ -51,11 +51,14 @@ def writable(path: Path) -> Path:
 
 
 def survey_for(images: Sequence[ImageInfo]) -> Path:
-    """Return the survey file of a mosaic, of a folder of photos, or of arrays."""
+    """Return the survey file that takes the work on some images."""
+    return writable(usual_place(images))
+
+
+def usual_place(images: Sequence[ImageInfo]) -> Path:
+    """Return where the survey file of a mosaic, of a folder of photos, or of arrays belongs."""
     paths = {image.path for image in images if image.path}
     if not paths:
-        return writable(own_folder("surveys", lasting=True) / f"layers{SUFFIX}")
+        return own_folder("surveys", lasting=True) / f"layers{SUFFIX}"
     common = Path(os.path.commonpath(paths))
-    return writable(
-        common.with_suffix(SUFFIX) if len(paths) == 1 else common / f"{common.name}{SUFFIX}"
-    )
+    return common.with_suffix(SUFFIX) if len(paths) == 1 else common / f"{common.name}{SUFFIX}"

@@ -12,6 +12,7 @@ import numpy as np
 from napari_anthesis.boxes import Array, Boxes
 from napari_anthesis.dates import Date
 from napari_anthesis.files import PathLike
+from napari_anthesis.imagery.ground import Ground
 from napari_anthesis.imagery.mosaic import ImageInfo
 from napari_anthesis.imagery.region import in_region
 from napari_anthesis.phenology.curves import Curves
@@ -117,6 +118,11 @@ class Run:
         """Return the run with the corrections of this moment, which later edits do not reach."""
         return replace(self, frozen=self.corrections)
 
+    def ground(self, image: int) -> Ground:
+        """Return what was seen of one of the images."""
+        gaps = functools.partial(self.survey.gaps, self.key, image)
+        return Ground(self.images[image], self.searched[image].region, gaps)
+
     def on_searched_ground(self, boxes: Boxes) -> Array:
         """Return which boxes have their centre in the region that was searched, if any."""
         inside = np.ones(len(boxes), bool)
@@ -167,5 +173,6 @@ class Run:
             "min_ndvi": method.min_ndvi,
             "boxes_kept_by_corrections": len(self.corrections.flowers),
             "checked_areas": len(self.corrections.checked),
+            "audited_cells": len(self.corrections.audited),
             "phenology": list(self.reading.in_force(method)),
         }

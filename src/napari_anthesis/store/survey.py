@@ -6,7 +6,7 @@ import datetime as dt
 import json
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,11 +16,13 @@ from napari_anthesis.boxes import Boxes
 from napari_anthesis.errors import AnthesisError
 from napari_anthesis.files import PathLike, existing
 from napari_anthesis.imagery.georeference import Georeference
+from napari_anthesis.imagery.ground import Gap
 from napari_anthesis.imagery.mosaic import ImageInfo
 from napari_anthesis.imagery.raster import Window
 from napari_anthesis.phenology.fusion import Fusion, plain_curves
+from napari_anthesis.store.audits import keep_draws, read_draws
 from napari_anthesis.store.database import Database
-from napari_anthesis.store.history import History
+from napari_anthesis.store.history import History, marked_subjects
 from napari_anthesis.store.places import in_force, survey_for, writable
 from napari_anthesis.store.reading import Method, Reading
 from napari_anthesis.store.run import Run, Searched
@@ -30,13 +32,17 @@ _BATCH = 200_000
 
 @dataclass(frozen=True)
 class Tile:
-    """A finished tile: its pixels in the image, the valid ground in it, and its boxes."""
+    """A finished tile: its pixels in the image, the valid ground in it, and its boxes.
+
+    One that is valid only in part has a packed `mask`.
+    """
 
     image: int
     window: Window
     pixels: float
     area_m2: float | None
     boxes: Boxes
+    mask: bytes | None = None
 
 
 def _layout(candidates: int) -> np.dtype[Any]:
@@ -73,9 +79,13 @@ class Survey:
 
     def history(self, run: Run) -> History:
         """Return the edits as a run sees them."""
-        return History(
-            self.database, self.subjects(run.sources), run.method.model, run.method.species
-        )
+        regions = [ground.region for ground in run.searched]
+        subjects, method = self.subjects(run.sources), run.method
+        return History(self.database, subjects, regions, method.model, method.species)
+
+    def corrected(self, images: Sequence[ImageInfo]) -> bool:
+        """Whether anyone has corrected or checked one of these images here."""
+        return bool(marked_subjects(self.database) & set(self.subjects(images)))
 
     def settle(self, run: Run) -> None:
         """Go on in a file that can take edits, if this survey is in memory or read-only."""
@@ -94,10 +104,10 @@ class Survey:
         """
         earlier = self.begun(run.key) or run
         moves = zip(self.subjects(run.sources), self.subjects(earlier.sources), strict=True)
+        moved = [move for move in moves if move[0] != move[1]]
         with self.database.transaction() as db:
-            db.executemany(
-                "UPDATE marks SET subject = ? WHERE subject = ?", [m for m in moves if m[0] != m[1]]
-            )
+            for table in ("marks", "OR REPLACE audits"):
+                db.executemany(f"UPDATE {table} SET subject = ? WHERE subject = ?", moved)
             db.execute(
                 "INSERT OR IGNORE INTO runs VALUES (?, 0, ?, ?, ?, NULL, NULL)",
                 (run.key, tiles, json.dumps(asdict(run.method)), run.threshold),
@@ -130,9 +140,8 @@ class Survey:
             packed = np.empty(len(tile.boxes), _layout(width))
             for column in packed.dtype.names or ():
                 packed[column] = getattr(tile.boxes, column)
-            rows.append(
-                (key, tile.image, *tile.window, tile.pixels, tile.area_m2, width, packed.tobytes())
-            )
+            seen = tile.pixels, tile.area_m2
+            rows.append((key, tile.image, *tile.window, *seen, width, packed.tobytes(), tile.mask))
         self._add_rows(rows)
 
     def copy(self, run: Run) -> None:
@@ -147,6 +156,7 @@ class Survey:
         self.begin(run, len(rows))
         if run.survey.path != self.path:
             self.history(run).adopt(run.now().corrections)
+            keep_draws(replace(run, survey=self), read_draws(run), replacing=True)
 
     def finished(self, key: str) -> set[tuple[int, int, int]]:
         """Return the image, x and y of each tile that a run has saved."""
@@ -241,10 +251,22 @@ class Survey:
                 yield Boxes.join(parts, names)
                 parts = []
 
+    def gaps(self, key: str, image: int) -> Iterator[Gap]:
+        """Yield the tiles of an image in which not all was seen."""
+        query = "FROM tiles WHERE run = ? AND image = ? AND (pixels = 0 OR mask IS NOT NULL)"
+        with self.database.transaction() as db:
+            tops = db.execute(f"SELECT DISTINCT y0 {query}", (key, image)).fetchall()
+        for (top,) in tops:
+            with self.database.transaction() as db:
+                rows = db.execute(
+                    f"SELECT x0, y0, x1, y1, mask {query} AND y0 = ?", (key, image, top)
+                ).fetchall()
+            yield from (Gap(Window(*edges), mask) for *edges, mask in rows)
+
     def _add_rows(self, rows: Sequence[tuple[object, ...]]) -> None:
         with self.database.transaction() as db:
             db.executemany(
-                "INSERT OR REPLACE INTO tiles VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows
+                "INSERT OR REPLACE INTO tiles VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", rows
             )
 
     def _place(self, image: ImageInfo) -> str | None:

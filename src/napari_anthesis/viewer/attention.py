@@ -58,7 +58,7 @@ def next_area(
         starts = np.stack(np.divmod(np.arange(down * across), across)[::-1], 1) * size
         cells = Boxes.labelled(np.hstack([starts, starts + size]).round(), images=image)
         totals[
-            in_areas(cells, flowers.corrections.checked) | ~flowers.run.on_searched_ground(cells)
+            in_areas(cells, flowers.corrections.complete) | ~flowers.run.on_searched_ground(cells)
         ] = -1
         for cell in np.argsort(-totals, kind="stable")[: len(visited) + 1]:
             area = image, Window(*cells.corners[cell].astype(int).tolist())

@@ -13,7 +13,16 @@ from napari_anthesis.errors import AnthesisError
 from napari_anthesis.evaluation.matching import Pairs
 from napari_anthesis.imagery.raster import Window
 from napari_anthesis.store.corrections import Corrections, in_areas, is_mark, same_flowers
-from napari_anthesis.store.history import CHECKED, FLOWER, REJECTED, SPECIES, Change, Mark, Stale
+from napari_anthesis.store.history import (
+    AUDITED,
+    CHECKED,
+    FLOWER,
+    REJECTED,
+    SPECIES,
+    Change,
+    Mark,
+    Stale,
+)
 from napari_anthesis.viewer.flowers import Flowers
 
 _CLUSTER = 12
@@ -101,6 +110,11 @@ class Editor:
             )
         self._commit(lambda _: self._keeping_neighbours("check an area", {CHECKED: area}, area[:0]))
 
+    def audit(self, image: int, window: Window) -> None:
+        """Declare the same of a cell that an audit drew."""
+        cell = Boxes.labelled(list(window), images=image)
+        self._commit(lambda _: self._keeping_neighbours("audit a cell", {AUDITED: cell}, cell[:0]))
+
     def uncheck(self, image: int, window: Window) -> None:
         """Take back the checked areas that reach into a window. Their boxes stay."""
         areas = self.flowers.corrections.checked
@@ -181,7 +195,7 @@ class Editor:
         others = others[~np.isin(others.ids, old.ids)]
         added = Corrections(names, np.empty(0), new, marks.get(REJECTED, old[:0]))
         kept = added.overrules(others)
-        for area in marks.get(CHECKED, old[:0]).corners:
+        for area in marks.get(CHECKED, marks.get(AUDITED, old[:0])).corners:
             kept |= _touching(others, area)
         while not kept[touched := same_flowers(others[kept], others)[1]].all():
             kept[touched] = True

@@ -111,9 +111,7 @@ class Flowers:
         if now.names != before.names or (now.renaming != before.renaming).any():
             self._name()
         self._marked = now.flowers[self.run.on_searched_ground(now.flowers)]
-        old, new = (
-            Boxes.join([c.flowers, c.rejected, c.checked], now.names) for c in (before, now)
-        )
+        old, new = (Boxes.join(c.marks.values(), now.names) for c in (before, now))
         rows = self.near(
             Boxes.join(
                 [old[~np.isin(old.ids, new.ids)], new[~np.isin(new.ids, old.ids)]], now.names
@@ -180,6 +178,11 @@ class Flowers:
             [self.found[rows[~own]], self._marked[rows[own] - len(self.found)]], self.names
         )
         return boxes[np.argsort(np.argsort(own, kind="stable"))]
+
+    def uncorrected(self) -> list[Boxes]:
+        """Return each image's boxes as the model has them at this threshold."""
+        found = self.found[self.found.reaching(self.plan.reading.threshold)]
+        return found.by_image(len(self.plan.images))
 
     def counts(self, image: int | None) -> Array:
         """Return one image's count of each species."""

@@ -20,9 +20,13 @@ from napari_anthesis.imagery.raster import Window
 from napari_anthesis.viewer.overviews import build_in_background
 
 if TYPE_CHECKING:
+    from napari import Viewer
     from napari.layers import Image
 
 LayerData = tuple[Any, dict[str, Any], str]
+
+RESULT = "anthesis_result"
+"""In the metadata of a layer that shows a result."""
 
 _CHUNK = 512
 _STACKED_SIDE = 12_000
@@ -64,14 +68,21 @@ def layer_data(mosaics: Sequence[Mosaic]) -> list[LayerData]:
         paths = {m.info.path for m in mosaics if m.info.path}
         name = Path(os.path.commonpath(paths)).name if paths else mosaics[0].info.name
         return [_layer([_stack(mosaics)], mosaics, name)]
-    layers = []
-    for mosaic in mosaics:
-        pyramid = Pyramid(mosaic)
-        levels = [_level(pyramid, level) for level in range(len(pyramid.windows))]
-        layers.append(_layer(levels, [mosaic], str(mosaic.info)))
-        if not pyramid.ready:
-            build_in_background(pyramid)
-    return layers
+    return list(map(mosaic_layer, mosaics))
+
+
+def mosaic_layer(mosaic: Mosaic, lead: int = 0) -> LayerData:
+    """Return a multiscale layer, with so many axes of length 1 before its rows."""
+    pyramid = Pyramid(mosaic)
+    levels = [_level(pyramid, level)[(None,) * lead] for level in range(len(pyramid.windows))]
+    if not pyramid.ready:
+        build_in_background(pyramid)
+    return _layer(levels, [mosaic], str(mosaic.info))
+
+
+def users_layers(viewer: Viewer, kind: Any) -> list[Any]:
+    """Return the layers of a kind that are not this plugin's results."""
+    return [x for x in viewer.layers if isinstance(x, kind) and RESULT not in x.metadata]
 
 
 def _layer(levels: list[Any], mosaics: Sequence[Mosaic], name: str) -> LayerData:

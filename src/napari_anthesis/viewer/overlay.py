@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -20,7 +21,7 @@ from napari_anthesis.viewer.box_layer import BoxLayer
 from napari_anthesis.viewer.camera import go_to, visible_window
 from napari_anthesis.viewer.editor import Editor
 from napari_anthesis.viewer.flowers import Flowers
-from napari_anthesis.viewer.image_layers import current_frame, plane_to_world
+from napari_anthesis.viewer.image_layers import RESULT, current_frame, plane_to_world
 
 if TYPE_CHECKING:
     from napari import Viewer
@@ -37,6 +38,8 @@ _HEAT = Colormap(
     name="flower density",
     controls=[0, 0.1, 0.55, 1],
 )
+_FRAMES = (("white", "#ffffff18"), ("#8be9a8", "#ffffff18"), ("yellow", "transparent"))
+"""The edge and the face of checked areas, of audited cells, and of the cell to audit."""
 _MARGINS = (0.5, 0.25, 0.12, 0.06, 0.03, 0)
 _MOVES = ("scale", "translate", "rotate", "shear", "affine")
 
@@ -46,6 +49,7 @@ class Overlay:
 
     `images` gives, for each frame of the image layer that was searched, its
     number in the run. `survey` is that of the last run which was shown whole.
+    `cell` is the image and the window of the audit's cell that is framed.
     """
 
     redrawn = Signal()
@@ -71,8 +75,9 @@ class Overlay:
         )
         self.boxes = Shapes(ndim=2, name="flowers", opacity=1, **common)
         self.checked = Shapes(ndim=2, name="checked areas", opacity=1, **common)
-        self._areas = np.empty((0, 4))
+        self._frames: list[tuple[Any, ...]] = []
         self.survey: Survey | None = None
+        self.cell: tuple[int, Window] | None = None
         self.link = BoxLayer(self.boxes, self.refresh)
         self._signals: list[tuple[Any, Callable[[], None]]] = []
         self.show(flowers, images)
@@ -88,15 +93,16 @@ class Overlay:
         frame = current_frame(self.image, self.viewer.dims.point)
         return None if frame is None else self._images.get(frame)
 
-    def show(self, flowers: Flowers, images: Mapping[int, int]) -> None:
-        """Show these flowers from now on.
+    def show(self, flowers: Flowers, images: Mapping[int, int], image: Image | None = None) -> None:
+        """Show these flowers from now on, perhaps over another image layer.
 
         The layers are used again, since removing one that was just drawn can crash napari.
         """
         self._disconnect()
         if self in self.flowers.views:
             self.flowers.views.remove(self)
-        self.flowers, self._images = flowers, images
+        self.flowers, self._images, self.cell = flowers, images, None
+        self.image = self.image if image is None else image
         if flowers.whole:
             self.survey = flowers.run.survey
         flowers.views.append(self)
@@ -105,7 +111,7 @@ class Overlay:
             max(flowers.plan.searched[min(images.values(), default=0)].flower_px)
         )
         for layer in self.layers:
-            layer.metadata[KEY] = flowers
+            layer.metadata |= {KEY: flowers, RESULT: True}
         if self.boxes not in self.viewer.layers:
             self.viewer.layers.append(self.boxes)
         self._lock()
@@ -144,6 +150,20 @@ class Overlay:
     def in_sight(self) -> tuple[int, Window]:
         """Return the image that is shown, and the part of it that is in sight."""
         return self.number or 0, visible_window(self.viewer, self.image).within(self._bounds)
+
+    def beside(self, what: str) -> Path:
+        """Suggest the place and the name, without an extension, of an export."""
+        path = self.flowers.plan.images[0].path
+        one = path and len(self.flowers.plan.images) == 1
+        stem = path.stem if path and one else Path(self.image.name).stem
+        return (path.parent if path else Path.home()) / f"{stem}-{what}"
+
+    def frame_cell(self, cell: tuple[int, Window] | None) -> None:
+        """Go to a cell of an audit and frame it, or frame none."""
+        self.cell = cell
+        if cell is not None:
+            self.look_at(cell[0], cell[1].grown(round(2 * self.link.size)))
+        self.refresh()
 
     def look_at_flower(self, box: Boxes) -> None:
         """Show one flower in the middle, with eight times its size around it."""
@@ -273,16 +293,24 @@ class Overlay:
             self._bring(layer)
 
     def _draw_checked(self) -> None:
-        areas = self.flowers.corrections.checked
-        corners = areas.corners[areas.images == self._number]
-        if not np.array_equal(corners, self._areas):
-            self._areas, self.checked.data = corners, []
-            self.checked.add_rectangles(
-                Boxes.labelled(corners).vertices,
-                edge_color="white",
-                face_color="#ffffff18",
-                edge_width=self.link.size / 6,
-            )
+        now = self.flowers.corrections
+        cell = Boxes.labelled([self.cell[1]], images=self.cell[0]) if self.cell else now.audited[:0]
+        kinds = zip((now.checked, now.audited, cell), _FRAMES, strict=True)
+        frames = [
+            (corners, *colours)
+            for areas, colours in kinds
+            for corners in areas.corners[areas.images == self._number].tolist()
+        ]
+        if frames != self._frames:
+            self._frames, self.checked.data = frames, []
+            if frames:
+                corners, edges, faces = map(list, zip(*frames, strict=True))
+                self.checked.add_rectangles(
+                    Boxes.labelled(corners).vertices,
+                    edge_color=edges,
+                    face_color=faces,
+                    edge_width=self.link.size / 6,
+                )
             self._bring(self.checked)
 
     def _bring(self, layer: Shapes | Image | Points) -> None:

@@ -19,7 +19,9 @@ from napari_anthesis.store.places import survey_for, writable
 from napari_anthesis.store.reading import ASSUMED, NO_MODEL, Method, Reading
 from napari_anthesis.store.run import Run, Searched
 from napari_anthesis.store.survey import Survey, open_survey
+from napari_anthesis.surveying.outcome import SURVEY, Surveyed, read_record
 from napari_anthesis.version import __version__
+from napari_anthesis.viewer.flight_stack import show_flights
 from napari_anthesis.viewer.flowers import Flowers
 from napari_anthesis.viewer.image_layers import layer_data, shows
 from napari_anthesis.viewer.outcome_layers import show_outcome
@@ -29,7 +31,13 @@ if TYPE_CHECKING:
     from napari import Viewer
 
 
-def show(viewer: Viewer, images: Any = None, flowers: Run | Evaluation | None = None) -> None:
+def show(
+    viewer: Viewer,
+    images: Any = None,
+    flowers: Run | Evaluation | Surveyed | None = None,
+    *,
+    site: str | None = None,
+) -> None:
     """Show images lazily, with the flowers of a run, or the mistakes of an evaluation.
 
     Parameters
@@ -37,8 +45,14 @@ def show(viewer: Viewer, images: Any = None, flowers: Run | Evaluation | None = 
     viewer : napari.Viewer
     images : path, folder, Mosaic, array, image layer, or a list, optional
         By default those that were searched or judged.
-    flowers : Run or Evaluation, optional
+    flowers : Run, Evaluation, or what `survey` returns, optional
+        The flights of a survey go on a date slider.
+    site : str, optional
+        Whose flights to show; by default the first site's.
     """
+    if isinstance(flowers, Surveyed):
+        show_flights(viewer, flowers.flights, site)
+        return
     if images is None and isinstance(flowers, Evaluation):
         images = flowers.mosaics
     if images is None and isinstance(flowers, Run):
@@ -121,6 +135,9 @@ def survey_of(viewer: Viewer, layer: Image) -> Path:
 def show_survey(viewer: Viewer, path: PathLike) -> None:
     """Show a survey file's images with the last run that was finished, and the corrections."""
     survey = open_survey(path)
+    if Path(path).name == SURVEY and (flights := read_record(Path(path).parent).flights):
+        show_flights(viewer, flights)
+        return
     show(viewer, flowers=survey.last_finished() or survey.run())
 
 

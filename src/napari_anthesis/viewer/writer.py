@@ -15,6 +15,7 @@ from napari_anthesis.formats.annotations import Annotations
 from napari_anthesis.formats.box_files import write_box_file
 from napari_anthesis.store.export import write_boxes
 from napari_anthesis.viewer import drawing
+from napari_anthesis.viewer.image_layers import RESULT
 from napari_anthesis.viewer.label_layers import IMAGES, feature_boxes, layer_labels
 from napari_anthesis.viewer.overlay import KEY
 
@@ -42,7 +43,7 @@ def write_flowers(path: str, data: Any, attributes: dict[str, Any]) -> list[str]
             if viewer and name in viewer.layers
             else []
         )
-        images = [x for x in layers if isinstance(x, Image) and KEY not in x.metadata]
+        images = [x for x in layers if isinstance(x, Image) and RESULT not in x.metadata]
         if not images:
             raise AnthesisError(
                 f"There is no image below the layer '{name}' for its labels to belong to."

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 from qtpy.QtCore import QEvent, Qt, Signal
@@ -24,8 +25,13 @@ from qtpy.QtWidgets import (
 from superqt import QCollapsible
 
 from napari_anthesis.errors import AnthesisError, noting
+from napari_anthesis.files import PathLike
+from napari_anthesis.imagery.opening import IMAGE_SUFFIXES
 from napari_anthesis.progress import Step, time_left
 from napari_anthesis.widgets.jobs import Job, Work
+
+TABLES = "Tables (*.csv *.tsv *.txt *.xlsx)"
+IMAGES = f"Images ({' '.join(f'*{s} *{s.upper()}' for s in IMAGE_SUFFIXES)})"
 
 _BAR = 1000
 _TALLEST = 2**24 - 1
@@ -160,6 +166,15 @@ class Panel(QScrollArea):  # type: ignore[misc]
 
         return run
 
+    def afresh(self, action: Callable[[], object]) -> Callable[[], None]:
+        """Wrap an action in the same way, and forget the messages of the one before."""
+
+        def run() -> None:
+            self.clear_notes()
+            self.guarded(action)()
+
+        return run
+
     def note(self, message: str) -> None:
         """Add a message that the user should not miss."""
         if message not in self.notes.text():
@@ -189,6 +204,30 @@ class Panel(QScrollArea):  # type: ignore[misc]
         job.returned.connect(self.guarded(done))
         self.busy_changed.emit()
         return job
+
+    def save_as(
+        self,
+        what: str,
+        start: PathLike,
+        kinds: Mapping[str, str],
+        write: Callable[[Path, str], object],
+    ) -> None:
+        """Ask for a file of one of some kinds, each with its extension, and write it as a job."""
+        filters = {f"{kind} (*{suffix})": kind for kind, suffix in kinds.items()}
+        dialog = QFileDialog(self, f"Save {what}", str(Path(start).parent), ";;".join(filters))
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        # The dialog adds the extension itself, so that it asks before any file is replaced.
+        dialog.setDefaultSuffix(next(iter(kinds.values())))
+        dialog.filterSelected.connect(lambda text: dialog.setDefaultSuffix(kinds[filters[text]]))
+        dialog.selectFile(Path(start).name)
+        if dialog.exec():
+            path, kind = Path(dialog.selectedFiles()[0]), filters[dialog.selectedNameFilter()]
+            self.start(
+                lambda _: write(path, kind),
+                f"Writing {path.name}",
+                lambda _: self.status.setText(f"Wrote {path}"),
+            )
+        dialog.deleteLater()
 
     def cancel(self) -> None:
         """Stop the job at its next step."""

@@ -20,9 +20,9 @@ from napari_anthesis.boxes import Array, species_key
 from napari_anthesis.errors import AnthesisError
 from napari_anthesis.phenology.seasons import parse_aggregates
 from napari_anthesis.phenology.typed import typed_curve
-from napari_anthesis.widgets.controls import PathField, folded, row
+from napari_anthesis.widgets.controls import TABLES, PathField, folded, row
 
-_TABLES = "Tables and downloads (*.csv *.tsv *.txt *.zip)"
+_DOWNLOADS = "Tables and downloads (*.csv *.tsv *.txt *.xlsx *.zip)"
 _HEADINGS = ("Species", "First", "Peak", "Last")
 
 
@@ -66,7 +66,7 @@ class CurveForm(QWidget):  # type: ignore[misc]
 
         rare = QWidget()
         rare_form = QFormLayout(rare)
-        chooser = self.temperatures.chooser("File…", "Choose daily temperatures", _TABLES)
+        chooser = self.temperatures.chooser("File…", "Choose daily temperatures", TABLES)
         rare_form.addRow("Shift", self.shift)
         rare_form.addRow("Temperatures", row(self.temperatures, chooser))
         rare_form.addRow("Year", self.year)
@@ -75,7 +75,7 @@ class CurveForm(QWidget):  # type: ignore[misc]
         form = QFormLayout(self)
         form.setContentsMargins(0, 0, 0, 0)
         choosers = (
-            self.source.chooser("File…", "Choose curves or observations", _TABLES),
+            self.source.chooser("File…", "Choose curves or observations", _DOWNLOADS),
             self.source.chooser("Folder…", "Choose a folder of curves", None),
         )
         form.addRow("Curves", row(self.source, *choosers))

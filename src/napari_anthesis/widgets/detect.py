@@ -49,7 +49,10 @@ class DetectWidget(Panel):
         self.review = button(
             "Correct these flowers…", "Open Review.", lambda: open_widget(napari_viewer, "Review")
         )
-        self.results.layout().addWidget(self.review)
+        self.counts = button(
+            "Count in plots…", "Open Counts.", lambda: open_widget(napari_viewer, "Counts")
+        )
+        self.results.layout().addWidget(row(self.review, self.counts))
         for control in (
             self.form,
             row(self.preview, self.detect, self.stop),
@@ -105,6 +108,21 @@ class DetectWidget(Panel):
             flowers.read_as(reading)
             self.results.keep()
 
+    def settings(self) -> dict[str, Any]:
+        """Return what a survey takes from here: all that does not belong to one image."""
+        chosen = self.form.arguments()
+        shared = ("model", "flower_size", "phenology", "bands", "device")
+        return {name: chosen[name] for name in shared} | {"threshold": self._threshold()}
+
+    def _threshold(self) -> float | None:
+        """Keep the threshold that is shown, if it is of the chosen model."""
+        plan = self.results.overlay.flowers.plan if self.results.overlay else None
+        return (
+            plan.reading.threshold
+            if plan and plan.method.model_name == self.form.model_name
+            else None
+        )
+
     def _preview(self) -> None:
         self.clear_notes()
         (mosaic,) = self.form.mosaics(only_shown=True)
@@ -125,9 +143,8 @@ class DetectWidget(Panel):
         )
 
     def _run(self, arguments: dict[str, Any], *, preview: bool) -> None:
-        layer, shown = self.form.chosen_layer(), self.results.overlay
-        if shown is not None and self.form.model_name == shown.flowers.plan.method.model_name:
-            arguments["threshold"] = shown.flowers.plan.reading.threshold
+        layer = self.form.chosen_layer()
+        arguments["threshold"] = self._threshold()
         self._flowers, self._waiting, self._next_drawing = None, [], 0
         job = self.start(in_worker("detect", **arguments), "Loading the model", self._finished)
         job.stepped.connect(self.guarded(lambda steps: self._take(steps, layer, preview)))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from napari.layers import Image, Layer, Shapes
 from qtpy.QtCore import Signal
 from qtpy.QtWidgets import QDoubleSpinBox, QFileDialog, QFormLayout, QLineEdit, QWidget
@@ -12,23 +13,31 @@ from qtpy.QtWidgets import QDoubleSpinBox, QFileDialog, QFormLayout, QLineEdit, 
 from napari_anthesis.errors import AnthesisError
 from napari_anthesis.imagery.flower_size import SMALLEST
 from napari_anthesis.imagery.mosaic import RGB, Mosaic
-from napari_anthesis.imagery.opening import IMAGE_SUFFIXES, layer_mosaics, open_images
+from napari_anthesis.imagery.opening import layer_mosaics, open_images
 from napari_anthesis.phenology.curves import Curves
 from napari_anthesis.store.database import SUFFIX
 from napari_anthesis.store.reading import GIVEN, NO_CURVES
 from napari_anthesis.store.run import Planned
 from napari_anthesis.viewer import marks
-from napari_anthesis.viewer.image_layers import current_frame
-from napari_anthesis.viewer.overlay import KEY
+from napari_anthesis.viewer.flight_stack import STACK
+from napari_anthesis.viewer.image_layers import current_frame, users_layers
 from napari_anthesis.viewer.show import show, show_survey
-from napari_anthesis.widgets.controls import Panel, PathField, button, folded, menu, row
+from napari_anthesis.widgets.controls import (
+    IMAGES,
+    TABLES,
+    Panel,
+    PathField,
+    button,
+    folded,
+    menu,
+    row,
+)
 
 if TYPE_CHECKING:
     from napari import Viewer
 
 _SIZE_LAYER = "one flower"
 _STORED = "(of the run, or from Phenology)"
-_PATTERNS = " ".join(f"*{s} *{s.upper()}" for s in (*IMAGE_SUFFIXES, SUFFIX))
 
 
 class DetectForm(QWidget):  # type: ignore[misc]
@@ -101,7 +110,7 @@ class DetectForm(QWidget):  # type: ignore[misc]
                 self.curves.chooser(
                     "File…",
                     "Choose a table of flowering curves",
-                    "Tables (*.csv *.tsv *.txt *.zip)",
+                    TABLES.replace(")", " *.zip)"),
                 ),
                 self.curves.chooser("Folder…", "Choose a folder of flowering curves", None),
             ),
@@ -119,6 +128,7 @@ class DetectForm(QWidget):  # type: ignore[misc]
         events = viewer.layers.events
         for event in (events.inserted, events.removed, events.renamed):
             event.connect(self._list_layers)
+        viewer.dims.events.point.connect(self._follow_dates)
         self._list_layers()
 
     @property
@@ -188,6 +198,13 @@ class DetectForm(QWidget):  # type: ignore[misc]
             "" if reading.curves is None else _STORED if reading.curves else NO_CURVES
         )
 
+    def fill(self, settings: dict[str, Any]) -> None:
+        """Show the settings of an earlier survey of a season."""
+        fields = {"model": self.model, "flower_size": self.flower_size, "phenology": self.curves}
+        for name, field in fields.items():
+            field.setText(str(settings[name] or ""))
+        self.bands.setText(",".join(np.atleast_1d(settings["bands"] or "")))
+
     def use_curves(self, curves: Curves) -> None:
         """Take curves that are in no file."""
         self._stored_curves = curves
@@ -203,7 +220,7 @@ class DetectForm(QWidget):  # type: ignore[misc]
     def _open_files(self) -> None:
         self.open(
             QFileDialog.getOpenFileNames(
-                self, "Open images", "", f"Images and surveys ({_PATTERNS})"
+                self, "Open images", "", IMAGES.replace(" (", f" and surveys (*{SUFFIX} ")
             )[0]
         )
 
@@ -215,9 +232,7 @@ class DetectForm(QWidget):  # type: ignore[misc]
     def _list_layers(self) -> None:
         """List the user's layers. A new image is chosen; otherwise the choice stays."""
         own: list[Layer] = [
-            x
-            for x in self.viewer.layers
-            if KEY not in x.metadata and not x.name.startswith(_SIZE_LAYER)
+            x for x in users_layers(self.viewer, Layer) if not x.name.startswith(_SIZE_LAYER)
         ]
         image, region = (
             self.layer,
@@ -236,6 +251,16 @@ class DetectForm(QWidget):  # type: ignore[misc]
         self.ground.setCurrentIndex(self._regions.index(region) if region in self._regions else 0)
         if self.layer is not image or image is None:
             self._image_chosen()
+        self._follow_dates()
+
+    def _follow_dates(self) -> None:
+        """Keep to the flight that a date slider shows."""
+        if self.layer is not None and STACK in self.layer.metadata:
+            for place, layer in enumerate(self._images):
+                there = current_frame(layer, self.viewer.dims.point) is not None
+                if there and STACK in layer.metadata and layer is not self.layer:
+                    self.image.setCurrentIndex(place)
+                    self._image_chosen()
 
     def _image_chosen(self) -> None:
         """Forget what was typed for another image, which would silently be wrong for this one."""

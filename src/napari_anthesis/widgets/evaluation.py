@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from qtpy.QtWidgets import QDoubleSpinBox, QFileDialog, QWidget
+from qtpy.QtWidgets import QDoubleSpinBox, QWidget
 
 from napari_anthesis.datasets.dataset import Dataset
 from napari_anthesis.datasets.reading import read_labels
@@ -100,12 +100,8 @@ class EvaluationForm(QWidget):  # type: ignore[misc]
         self._panel.start(lambda *_: work(), "Evaluating", show)
 
     def _report(self) -> None:
-        path = QFileDialog.getSaveFileName(
-            self, "Save the report", "evaluation.html", "Web page (*.html)"
-        )[0]
-        if path and (result := self.result) is not None:
-            self._panel.start(
-                lambda *_: result.write_report(path),
-                "Writing",
-                lambda _: self._panel.status.setText(f"Saved {path}"),
+        if (result := self.result) is not None:
+            kinds = {"Web page": ".html"}
+            self._panel.save_as(
+                "the report", "evaluation", kinds, lambda p, _: result.write_report(p)
             )

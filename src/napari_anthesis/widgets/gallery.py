@@ -124,7 +124,7 @@ class Gallery(QWidget):  # type: ignore[misc]
             rows = rows[np.argsort(scores[rows], kind="stable")]
         self._page = min(self._page, max(0, (len(rows) - 1) // _PAGE))
         boxes, mosaic = flowers.take(rows[self._page * _PAGE :][:_PAGE]), overlay.mosaics()[number]
-        self._job = Job(self, lambda progress, _: _crops(mosaic, boxes, progress))
+        self._job = Job(self, lambda progress: _crops(mosaic, boxes, progress))
         self._job.returned.connect(
             lambda crops: self._fill(boxes, crops, flowers.plan.reading.threshold)
         )

@@ -13,15 +13,14 @@ from napari_anthesis.errors import AnthesisError, Cancelled, noting
 from napari_anthesis.progress import Progress, Step
 from napari_anthesis.widgets.worker import worker
 
-Work = Callable[[Progress, Callable[[str], None]], Any]
-"""Takes a progress callback and one for notes to the user."""
+Work = Callable[[Progress], Any]
 
 _POLL_MS = 100
 
 
 def in_worker(name: str, **arguments: Any) -> Work:
     """Return the work of calling a function of the API in the worker process."""
-    return lambda progress, note: worker.call(name, arguments, progress, note)
+    return lambda progress: worker.call(name, arguments, progress)
 
 
 class Job(QObject):  # type: ignore[misc]
@@ -75,12 +74,9 @@ def _run(work: Work, post: Callable[[tuple[str, Any]], None], stop: threading.Ev
         if stop.is_set():
             raise Cancelled
 
-    def note(text: str) -> None:
-        post(("noted", text))
-
     try:
-        with noting(note):
-            post(("returned", (work(progress, note),)))
+        with noting(lambda text: post(("noted", text))):
+            post(("returned", (work(progress),)))
     except Cancelled:
         post(("cancelled", ()))
     except AnthesisError as error:

@@ -15,8 +15,9 @@ from napari_anthesis.datasets.dataset import Dataset
 from napari_anthesis.datasets.reading import read_labels
 from napari_anthesis.errors import AnthesisError
 from napari_anthesis.viewer.editor import Editor
+from napari_anthesis.viewer.image_layers import RESULT
 from napari_anthesis.viewer.label_layers import layer_labels
-from napari_anthesis.viewer.overlay import KEY, Overlay
+from napari_anthesis.viewer.overlay import Overlay
 from napari_anthesis.widgets.controls import Panel, button, menu, row, stack
 
 if TYPE_CHECKING:
@@ -52,7 +53,7 @@ class LabelImport(QWidget):  # type: ignore[misc]
         layers = [
             x
             for x in self._viewer.layers
-            if isinstance(x, Points | Shapes) and KEY not in x.metadata
+            if isinstance(x, Points | Shapes) and RESULT not in x.metadata
         ]
         if layers != self._layers:
             self._layers = layers

@@ -4,14 +4,10 @@ from __future__ import annotations
 
 import datetime as dt
 import functools
-import io
 from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.figure import Figure
 from qtpy.QtCore import QTimer
-from qtpy.QtGui import QPixmap
-from qtpy.QtWidgets import QFileDialog, QLabel, QSizePolicy
 
 from napari_anthesis.boxes import Array, Boxes, species_key
 from napari_anthesis.errors import AnthesisError
@@ -19,15 +15,13 @@ from napari_anthesis.phenology import effect, plot
 from napari_anthesis.phenology.curves import Curves
 from napari_anthesis.phenology.reading import read_curves
 from napari_anthesis.phenology.seasons import Seasons, flowering_curves
-from napari_anthesis.plotting import plain_text
 from napari_anthesis.widgets.controls import Panel, allow, button, label, row
 from napari_anthesis.widgets.curve_form import CurveForm
 from napari_anthesis.widgets.follower import Follower, open_widget
+from napari_anthesis.widgets.picture import DPI, Picture
 
 if TYPE_CHECKING:
     from napari import Viewer
-
-_DPI = 90
 
 
 class PhenologyWidget(Panel):
@@ -42,11 +36,9 @@ class PhenologyWidget(Panel):
         self._places = {"renamed": -1, "out of season": -1}
         self._plotted: tuple[object, ...] = ()
         self.form = CurveForm()
-        self.plot = QLabel(
-            toolTip="Boxes span 20 to 80% of a season, and lines 10 to 90%. Dots mark the capture "
-            "date."
+        self.plot = Picture(
+            "Boxes span 20 to 80% of a season, and lines 10 to 90%. Dots mark the capture date."
         )
-        self.plot.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
         self.use = button(
             "Use these curves",
             "Let the date have a say in the species. No flower is added or removed.",
@@ -132,12 +124,8 @@ class PhenologyWidget(Panel):
         detect.reread()
 
     def _save(self) -> None:
-        path = QFileDialog.getSaveFileName(self, "Save the curves", "curves.csv", "Table (*.csv)")[
-            0
-        ]
-        if path and self.seasons is not None:
-            self.seasons.save(path)
-            self.status.setText(f"Wrote {path}")
+        if (seasons := self.seasons) is not None:
+            self.save_as("the curves", "curves", {"Table": ".csv"}, lambda p, _: seasons.save(p))
 
     def _refresh(self) -> None:
         for control in (self.use, self.save):
@@ -181,16 +169,11 @@ class PhenologyWidget(Panel):
         state = arrays, dates, width
         if not curves or self._plotted == state:
             return
-        self._plotted, file, ratio = state, io.BytesIO(), self.devicePixelRatioF()
+        self._plotted, days = state, [date for date in dates if date]
         height = 170 + 28 * min(len(curves), plot.MOST_SPECIES) + 70 * bool(len(marked))
-        with plain_text():
-            figure = Figure((width / _DPI, height / _DPI), _DPI * ratio, layout="constrained")
-            plot.draw(figure, curves, [date for date in dates if date], labelled)
-            figure.savefig(file, format="png")
-        picture = QPixmap()
-        picture.loadFromData(file.getvalue())
-        picture.setDevicePixelRatio(ratio)
-        self.plot.setPixmap(picture)
+        self.plot.draw(
+            lambda: plot.curves_figure((width / DPI, height / DPI), curves, days, labelled)
+        )
 
     def _visit(self, kind: str) -> None:
         self._refresh()

@@ -3,34 +3,33 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 
 from qtpy.QtCore import Qt, QTimer
 from qtpy.QtWidgets import (
-    QFileDialog,
     QLabel,
     QSlider,
     QWidget,
 )
 
 import napari_anthesis as na
-from napari_anthesis.files import check_counts_file
 from napari_anthesis.store.reading import LOWEST_SCORE
 from napari_anthesis.store.run import Run
 from napari_anthesis.viewer.overlay import Overlay
 from napari_anthesis.widgets.controls import Panel, allow, button, label, row, stack
 from napari_anthesis.widgets.species_table import SpeciesTable
 
-_COUNTS = {"Count table (*.csv)": (".csv", None)}
-_BOXES: dict[str, tuple[str, str | None]] = {
-    "Box table (*.csv)": (".csv", None),
-    "GeoPackage (*.gpkg)": (".gpkg", None),
-    "GeoJSON (*.geojson)": (".geojson", None),
-    "Shapefile (*.shp)": (".shp", None),
-    "COCO (*.json)": (".json", None),
-    "Pascal VOC, in a new folder (*)": ("", "voc"),
-    "YOLO, in a new folder (*)": ("", "yolo"),
-}
+COUNT_KINDS = {"Count table": ".csv", "GeoPackage": ".gpkg"}
+
+_FOLDERS = {"Pascal VOC, in a new folder": "voc", "YOLO, in a new folder": "yolo"}
+_BOX_KINDS = {
+    "Box table": ".csv",
+    "GeoPackage": ".gpkg",
+    "GeoJSON": ".geojson",
+    "Shapefile": ".shp",
+    "COCO": ".json",
+} | dict.fromkeys(_FOLDERS, "")
 _TICKS = 100
 
 
@@ -127,38 +126,18 @@ class Results(QWidget):  # type: ignore[misc]
             self._rested.start()
 
     def _export_counts(self) -> None:
-        def write(run: Run, path: Path, _: str | None) -> None:
-            check_counts_file(path, [])
-            na.count(run).to_csv(path)
-
-        self._export("counts", _COUNTS, write)
+        self._export("counts", COUNT_KINDS, lambda run, path, _: na.count(run).save(path))
 
     def _export_boxes(self) -> None:
-        self._export(
-            "boxes", _BOXES, lambda run, path, kind: na.write_boxes(run, path, format=kind)
-        )
+        def write(run: Run, path: Path, kind: str) -> None:
+            na.write_boxes(run, path, format=_FOLDERS.get(kind))
+
+        self._export("boxes", _BOX_KINDS, write)
 
     def _export(
-        self,
-        what: str,
-        kinds: Mapping[str, tuple[str, str | None]],
-        write: Callable[[Run, Path, str | None], None],
+        self, what: str, kinds: Mapping[str, str], write: Callable[[Run, Path, str], None]
     ) -> None:
         assert self.overlay is not None
         self._panel.clear_notes()
         run = self.overlay.flowers.run.now()
-        folder = run.images[0].path.parent if run.images[0].path else Path.home()
-        dialog = QFileDialog(self, f"Export {what}", str(folder), ";;".join(kinds))
-        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-        # The dialog adds the extension itself, so that it asks before any file is replaced.
-        dialog.setDefaultSuffix(".csv")
-        dialog.filterSelected.connect(lambda kind: dialog.setDefaultSuffix(kinds[kind][0]))
-        dialog.selectFile(f"{Path(self.overlay.image.name).stem}-{what}")
-        if dialog.exec():
-            path, kind = Path(dialog.selectedFiles()[0]), kinds[dialog.selectedNameFilter()][1]
-            self._panel.start(
-                lambda *_: write(run, path, kind),
-                f"Writing {path.name}",
-                lambda _: self._panel.status.setText(f"Wrote {path}"),
-            )
-        dialog.deleteLater()
+        self._panel.save_as(f"the {what}", self.overlay.beside(what), kinds, partial(write, run))

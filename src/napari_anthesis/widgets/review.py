@@ -15,8 +15,10 @@ from napari_anthesis.imagery.flower_size import LARGEST, SMALLEST
 from napari_anthesis.imagery.raster import Window
 from napari_anthesis.viewer.attention import next_area
 from napari_anthesis.viewer.editor import Editor
-from napari_anthesis.viewer.overlay import BOXES, KEY, Overlay
+from napari_anthesis.viewer.image_layers import users_layers
+from napari_anthesis.viewer.overlay import BOXES, Overlay
 from napari_anthesis.viewer.show import start_labelling
+from napari_anthesis.widgets.audit import AuditForm
 from napari_anthesis.widgets.controls import Panel, allow, button, folded, label, row, stack
 from napari_anthesis.widgets.follower import Follower, open_widget
 from napari_anthesis.widgets.gallery import Gallery
@@ -85,6 +87,8 @@ class ReviewWidget(Panel):
             "Photo before", "Show the photo before this one (B).", partial(self._turn, -1)
         )
         self.later = self._button("Next photo", "Show the next photo (N).", partial(self._turn, 1))
+        self.audit = AuditForm(self, self.overlay, self._button)
+        self.audit_fold = folded("Audit the count", self.audit)
         self.gallery = Gallery(self, self.overlay)
         self.labels = LabelImport(napari_viewer, self, self.overlay)
         self.train = button(
@@ -102,6 +106,7 @@ class ReviewWidget(Panel):
             row(self.undo, self.redo),
             row(self.check, self.uncheck),
             row(self.next_area, self.earlier, self.later),
+            self.audit_fold,
             self.gallery_fold,
             folded("Take labels from a layer or a file", self.labels),
             self.train,
@@ -115,6 +120,7 @@ class ReviewWidget(Panel):
             "Control-Z": self.undo.click,
             "Control-Shift-Z": self.redo.click,
             "Control-Y": self.redo.click,
+            "Y": self.audit.done.click,
             "C": self.check.click,
             "G": self.next_area.click,
             "N": self.later.click,
@@ -142,8 +148,7 @@ class ReviewWidget(Panel):
 
     def _button(self, text: str, tip: str, action: Callable[[], object]) -> QWidget:
         def run() -> None:
-            self.clear_notes()
-            self.guarded(action)()
+            self.afresh(action)()
             if self._keyed is not None and self._keyed in self.viewer.layers:
                 self.viewer.layers.selection.active = self._keyed
 
@@ -168,6 +173,7 @@ class ReviewWidget(Panel):
         flowers = overlay.flowers
         self.heading.setText(f"{flowers.describe(overlay.number)}\n{flowers.describe_checked()}")
         self.species.refresh(overlay)
+        self.audit.refresh(overlay)
         self.size.blockSignals(True)
         self.size.setValue(round(overlay.link.size))
         self.size.blockSignals(False)
@@ -191,7 +197,7 @@ class ReviewWidget(Panel):
             self._keyed = layer
 
     def _begin(self) -> None:
-        images = [x for x in self.viewer.layers if isinstance(x, Image) and KEY not in x.metadata]
+        images = users_layers(self.viewer, Image)
         if not images:
             raise AnthesisError("Open an image first.")
         active = self.viewer.layers.selection.active

@@ -23,7 +23,7 @@ from dataclasses import dataclass
 from typing import IO, Any
 
 import napari_anthesis
-from napari_anthesis.errors import AnthesisError, AnthesisWarning, Cancelled, explained
+from napari_anthesis.errors import AnthesisError, Cancelled, explained, noting, warn
 from napari_anthesis.imagery.arrays import ArrayRaster
 from napari_anthesis.imagery.raster import Patch, Window
 from napari_anthesis.progress import Progress, Step
@@ -83,9 +83,7 @@ class Worker:
                 self._pipe = _Pipe(self.process.stdout, self.process.stdin)
             return self._pipe
 
-    def call(
-        self, name: str, arguments: dict[str, Any], progress: Progress, note: Callable[[str], None]
-    ) -> Any:
+    def call(self, name: str, arguments: dict[str, Any], progress: Progress) -> Any:
         """Run a function of the API there, as if it ran here."""
         packed = io.BytesIO()
         lender = _Lender(packed)
@@ -95,7 +93,7 @@ class Worker:
             try:
                 pipe.send("call", name, packed.getvalue(), os.getcwd())  # noqa: PTH109
                 while (message := pipe.receive())[0] not in ("returned", "raised"):
-                    self._answer(pipe, message, lender.rasters, progress, note)
+                    self._answer(pipe, message, lender.rasters, progress)
             except BaseException as error:
                 assert self.process
                 self.process.kill()
@@ -116,7 +114,6 @@ class Worker:
         message: Any,
         rasters: list[ArrayRaster],
         progress: Progress,
-        note: Callable[[str], None],
     ) -> None:
         match message:
             case ("step", step):
@@ -125,7 +122,7 @@ class Worker:
                 except Cancelled:
                     pipe.send("cancel")
             case ("note", text):
-                note(text)
+                warn(text)
             case ("ask", number, method, arguments):
                 try:
                     with explained("The layer's pixels cannot be read", "Check the layer's data."):
@@ -198,15 +195,13 @@ def serve() -> None:
     importlib.import_module("napari_anthesis.detection.detect")
     threading.Thread(target=listen, daemon=True).start()
     warnings.simplefilter("ignore")
-    warnings.simplefilter("always", AnthesisWarning)
-    warnings.showwarning = lambda message, *_, **__: pipe.send("note", str(message))
     while True:
         name, packed, folder = inbox["call"].get()
         try:
             os.chdir(folder)
-            result = getattr(napari_anthesis, name)(
-                **Borrower(io.BytesIO(packed)).load(), progress=report
-            )
+            arguments = Borrower(io.BytesIO(packed)).load()
+            with noting(lambda text: pipe.send("note", text)):
+                result = getattr(napari_anthesis, name)(**arguments, progress=report)
             # A model stays here, and its card goes back: unpickling one would load torch.
             pipe.send("returned", getattr(result, "card", result))
         except AnthesisError as error:

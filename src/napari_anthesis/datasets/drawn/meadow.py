@@ -2,25 +2,17 @@
 
 from __future__ import annotations
 
+import datetime as dt
 from dataclasses import replace
 from pathlib import Path
 
-import imagecodecs
 import numpy as np
-import tifffile
 
 from napari_anthesis.boxes import COLOUR_GROUPS, Boxes, turned
+from napari_anthesis.datasets.drawn.geotiff import PIECE, encoded, write_geotiff
 from napari_anthesis.datasets.drawn.scene import meadow_scene
-from napari_anthesis.files import written_whole
 
-PIECE = 512
-DESCRIPTION = (
-    "A meadow drawn by napari-anthesis. It is not a photograph, and its place and date are made up."
-)
-
-_PIXEL_METRES = 0.002
-_CORNER = (680_000.0, 5_760_000.0)
-_EPSG = 32631
+_DATE = dt.date(2024, 6, 14)
 
 
 def write_meadow(
@@ -45,36 +37,11 @@ def write_meadow(
         scene = meadow_scene(1000 * seed + number, PIECE, round(flowers * share))
         pixels, boxes = scene.pixels, scene.boxes
         for _ in range(4):
-            pixels = np.ascontiguousarray(np.rot90(pixels))
+            pixels = np.rot90(pixels)
             boxes = replace(boxes, corners=turned(boxes.corners, PIECE))
-            pieces.append((imagecodecs.jpeg8_encode(pixels, level=90, subsampling="420"), boxes))
+            pieces.append((encoded(pixels), boxes))
     layout = rng.permutation(max(across * down, len(pieces)))[: across * down] % len(pieces)
-    with written_whole(path) as draft:
-        tifffile.imwrite(
-            draft,
-            (bytes(pieces[n][0]) for n in layout),
-            shape=(down * PIECE, across * PIECE, 3),
-            dtype=np.uint8,
-            tile=(PIECE, PIECE),
-            compression="jpeg",
-            photometric="ycbcr",
-            subsampling=(2, 2),
-            bigtiff=across * down > 10_000,
-            description=DESCRIPTION,
-            metadata=None,
-            datetime="2024:06:14 11:00:00",
-            extratags=[
-                (33550, "d", 3, (_PIXEL_METRES, _PIXEL_METRES, 0), True),
-                (33922, "d", 6, (0, 0, 0, *_CORNER, 0), True),
-                (
-                    34735,
-                    "H",
-                    16,
-                    (1, 1, 0, 3, 1024, 0, 1, 1, 1025, 0, 1, 1, 3072, 0, 1, _EPSG),
-                    True,
-                ),
-            ],
-        )
+    write_geotiff(path, (pieces[n][0] for n in layout), across, down, _DATE)
     placed = (
         replace(
             pieces[n][1],

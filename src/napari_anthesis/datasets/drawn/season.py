@@ -3,23 +3,31 @@
 from __future__ import annotations
 
 import datetime as dt
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
+import shapely
 from PIL import Image
 
 from napari_anthesis.boxes import Array, Boxes
 from napari_anthesis.datasets.drawn.canvas import colour
 from napari_anthesis.datasets.drawn.flowers import MEADOW_KINDS, Kind, petalled
+from napari_anthesis.datasets.drawn.geotiff import PIECE, PLACE, encoded, write_geotiff
 from napari_anthesis.datasets.drawn.scene import Scene, mixed_scene
 from napari_anthesis.datasets.writing import write_labels
 from napari_anthesis.formats.annotations import Annotations
+from napari_anthesis.formats.map_files import write_layer
 from napari_anthesis.imagery.mosaic import ImageInfo
 from napari_anthesis.phenology.curves import DAYS, Curves, day_of
+from napari_anthesis.tables import write_table
 
 YEAR = 2024
 _PHOTO, _IN_A_PHOTO = 192, 20
+_PLOTS = {"NW": 70, "NE": 40, "SW": 30, "SE": 55}
+"""The flowers of each species at its peak."""
 
 
 # Colour group, hue, size, then the ranges of the petals' number and width and the disc's radius.
@@ -70,3 +78,30 @@ def write_photos(folder: Path, curves: Curves, photos: int, seed: int = 0) -> No
     drawn = Boxes.join(labels, tuple(curves))
     boxes = Boxes.labelled(drawn.corners, drawn.species, drawn.names, images=drawn.images)
     write_labels(Annotations(tuple(images), boxes), folder, [{"group": i.date} for i in images])
+
+
+def write_flights(folder: Path, curves: Curves, dates: Sequence[dt.date], seed: int = 1) -> None:
+    """Write a mosaic of one site for each date, with flights.csv, plots.gpkg and ground-counts.csv.
+
+    The four plots are the mosaic's quarters, and their counts are the flowers that were drawn.
+    """
+    rng, rows = np.random.default_rng(seed), []
+    flights = pd.DataFrame({"image": [f"flights/drawn-{date}.tif" for date in dates]})
+    for image, date in zip(flights["image"], dates, strict=True):
+        flowering = np.array([curve[day_of(date) - 1] for curve in curves.values()])
+        pieces = []
+        for number, (plot, most) in enumerate(_PLOTS.items()):
+            counts = rng.poisson(most * flowering)
+            pieces.append(
+                encoded(season_scene(seed * 10**6 + number, PIECE, curves, counts).pixels)
+            )
+            rows += [(plot, date, *cells) for cells in zip(curves, counts, strict=True)]
+        write_geotiff(folder / image, iter(pieces), 2, 2, date)
+    write_table(flights.assign(site="Drawn meadow"), folder / "flights.csv")
+    on_ground = pd.DataFrame(rows, columns=["plot", "date", "species", "count"])
+    write_table(on_ground, folder / "ground-counts.csv")
+    starts = PIECE * np.array([(0, 0), (1, 0), (0, 1), (1, 1)])
+    plots = shapely.box(*PLACE.to_map(starts).T, *PLACE.to_map(starts + PIECE).T)
+    write_layer(
+        folder / "plots.gpkg", "plots", pd.DataFrame({"plot": list(_PLOTS)}), plots, PLACE.crs
+    )

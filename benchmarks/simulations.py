@@ -1,0 +1,117 @@
+"""Seeded simulations of audits, ground counts and seasons. The tests run small ones."""
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+import napari_anthesis as na
+from napari_anthesis.boxes import Boxes
+from napari_anthesis.ecology.sampling import Cells, plan
+from napari_anthesis.ecology.season_fit import EDGE, fit_season
+from napari_anthesis.imagery.mosaic import ImageInfo
+from napari_anthesis.imagery.raster import Window
+from napari_anthesis.store.reading import Method, Reading
+from napari_anthesis.store.run import Run, Searched
+from napari_anthesis.store.survey import Survey, Tile
+
+DAYS = np.linspace(0, 100, 2001)
+SHAPES = {
+    "symmetric": lambda t: np.exp(-0.5 * ((t - 1) / 0.4) ** 2),
+    "gamma": lambda t: stats.gamma.pdf(t.clip(0) * 2, 3),
+    "lognormal": lambda t: stats.lognorm.pdf(t.clip(0) * 0.8, 0.5),
+    "beta": lambda t: stats.beta.pdf(t / 3, 2.5, 4.5),
+    "two logistics": lambda t: stats.logistic.cdf(t, 0.5, 0.12) * stats.logistic.sf(t, 1.7, 0.3),
+}
+"""Only the symmetric and the lognormal one are of the family that is fitted."""
+
+
+def made_run(images, corners, species, names, *, scores=0.9, image=0, probabilities=None):
+    """Return a finished run with exactly these boxes, kept in a real survey."""
+    images = tuple(i if isinstance(i, ImageInfo) else i.info for i in images)
+    boxes = Boxes.labelled(corners, species, names, images=image, scores=scores)
+    if probabilities is not None:
+        order = np.argsort(-np.array(probabilities), axis=1)
+        ranked = np.take_along_axis(np.array(probabilities, np.float32), order, 1)
+        boxes = Boxes(**vars(boxes) | {"candidates": order, "probabilities": ranked})
+    boxes = Boxes(**vars(boxes) | {"ids": 2 * boxes.ids})
+    survey = Survey()
+    method = Method("made", tuple(names), "", "16px", "given", "CPU", "0")
+    run = Run(images, (Searched((16, 16)),) * len(images), method, Reading(0.5), survey, "key")
+    survey.begin(run, len(images))
+    for number, (info, own) in enumerate(zip(images, boxes.by_image(len(images)), strict=True)):
+        whole = Window(0, 0, info.width, info.height)
+        survey.add("key", [Tile(number, whole, whole.area, info.area_m2(whole, whole.area), own)])
+    return survey.run()
+
+
+def audit(true, found, audited, rng):
+    """Audit some cells. Return the estimate, its limits, and the width without the model."""
+    strata, turns = plan(found, rng)
+    estimate, low, high = Cells(found, np.where(turns < audited, true, np.nan), strata).total()
+    plain = rng.choice(true, audited, replace=False)
+    error = len(true) * stats.sem(plain) * np.sqrt(1 - audited / len(true))
+    return estimate, low, high, 2 * stats.t.ppf(0.975, audited - 1) * error
+
+
+def summary(truths, audits):
+    """Sum up many audits."""
+    estimate, low, high, plain = np.transpose(audits)
+    return {
+        "coverage": np.mean((low <= truths) & (truths <= high)),
+        "width": np.mean((high - low) / truths),
+        "of the width without the model": np.mean(high - low) / np.mean(plain),
+        "bias": np.mean(estimate / truths) - 1,
+    }
+
+
+def audits(trials, seed, *, blind=0.0, mean=5.0, clumping=0.5, audited=50):
+    """Audit 2,000 cells of negative binomial counts, seen with recall 0.8 and precision 0.9."""
+    rng, truths, results = np.random.default_rng(seed), [], []
+    for _ in range(trials):
+        true = rng.poisson(rng.gamma(clumping, mean / clumping, 2000))
+        found = rng.binomial(true, 0.8) + rng.poisson(mean * 0.8 / 9, len(true))
+        truths.append(true.sum())
+        results.append(audit(true, found * (rng.random(len(true)) >= blind), audited, rng))
+    return summary(np.array(truths), results)
+
+
+def true_dates(curve):
+    """Return the onset, the peak and the end of a curve over `DAYS`."""
+    above = DAYS[curve >= EDGE * curve.max()]
+    return {"onset": above[0], "peak": DAYS[curve.argmax()], "end": above[-1]}
+
+
+def seasons(trials, seed, shape, height, flights=8):
+    """Count a season on evenly spaced days, with 10% of scatter beyond Poisson's, and fit it."""
+    rng, days, rows = np.random.default_rng(seed), np.linspace(0, 100, flights), []
+    for _ in range(trials):
+        curve = SHAPES[shape]((DAYS - rng.uniform(5, 20)) / rng.uniform(17, 27))
+        expected = height * np.interp(days, DAYS, curve) / curve.max()
+        counts = rng.poisson(expected * rng.lognormal(0, 0.1, flights)).astype(float)
+        measures, row = fit_season(days, counts).measures(), {}
+        for name, true in true_dates(curve).items():
+            middle, low, high = measures[name]
+            row |= {(name, "coverage"): low <= true <= high, (name, "off"): abs(middle - true)}
+            row[name, "width"] = high - low
+        rows.append(row)
+    return pd.Series(pd.DataFrame(rows).mean().to_dict())
+
+
+def ground_counts(trials, seed, plots=12, dates=3):
+    """Return how often the ratio's and the calibrated counts' intervals hold the truth.
+
+    Images show 0.8 of the flowers, each plot by a share of its own that varies by 12%.
+    """
+    rng, ratios, counts = np.random.default_rng(seed), [], []
+    keys = pd.MultiIndex.from_product(
+        [range(3 * plots), pd.date_range("2024-06-01", periods=dates)], names=["plot", "date"]
+    ).to_frame(index=False)
+    for _ in range(trials):
+        ground = rng.poisson(rng.gamma(2, 30, 3 * plots).repeat(dates))
+        seen = rng.binomial(ground, rng.normal(0.8, 0.096, 3 * plots).clip(0, 1).repeat(dates))
+        known = plots * dates
+        check = na.ground_check(keys.assign(count=seen), keys.assign(count=ground)[:known])
+        ratios.append(check.ratios["low"][0] <= 0.8 <= check.ratios["high"][0])
+        table = check.calibrated()
+        counts.append(((table["low"] <= ground) & (ground <= table["high"]))[known:].mean())
+    return {"ratio": np.mean(ratios), "calibrated counts of other plots": np.mean(counts)}

@@ -1,0 +1,200 @@
+"""An audit of a run: cells in a random order, and the counts that those checked so far imply."""
+
+from __future__ import annotations
+
+import functools
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+import shapely
+
+from napari_anthesis.boxes import Array, Boxes
+from napari_anthesis.ecology.plots import Placed, located
+from napari_anthesis.ecology.sampling import FEWEST, STRATA, Cells, plan
+from napari_anthesis.errors import AnthesisError
+from napari_anthesis.imagery.raster import Window
+from napari_anthesis.store.audits import Draw, keep_draws, read_draws
+from napari_anthesis.store.corrections import Corrections
+from napari_anthesis.store.reading import NO_MODEL
+from napari_anthesis.store.run import Run
+
+OWN = "audit of {} cells; flowers visible in the image"
+POOLED = "pooled audit of {} cells; flowers visible in the image"
+COMPLETE = "all checked; flowers visible in the image"
+
+_IN_A_CELL = 12
+_FLOWERS_ACROSS = (8, 28)
+_MOST_CELLS = 500_000
+_INSET = 1e-3 * np.array([1, 1, -1, -1])
+"""A cell that only touches a plot is not in it."""
+
+
+class Estimates(NamedTuple):
+    """(plots, species, 3): each estimate with its limits, or NaN; and each plot's method."""
+
+    values: Array
+    methods: Array
+
+
+def draw_cells(run: Run, found: Sequence[Boxes], seed: int | None = None) -> None:
+    """Draw from the images that have no draw yet. `found` is each one's uncorrected boxes."""
+    if run.method.model == NO_MODEL:
+        raise AnthesisError("An audit corrects the count of a model. Detect first.")
+    rng, have = np.random.default_rng(seed), read_draws(run)
+    batch, draws, counts = int(rng.integers(2**62)), {}, []
+    fresh = [n for n, ground in enumerate(run.searched) if ground.pixels and n not in have]
+    for number in fresh:
+        image, ground = run.sources[number], run.searched[number]
+        side = math.sqrt(_IN_A_CELL * ground.pixels / max(len(found[number]), 1))
+        side = np.clip(side, *np.multiply(_FLOWERS_ACROSS, max(ground.flower_px)))
+        side = math.ceil(max(side, math.sqrt(image.width * image.height / _MOST_CELLS)))
+        cells = np.arange(-(-image.width // side) * -(-image.height // side))
+        draw = Draw(image, batch, side, np.zeros(len(cells), np.uint8), np.full(len(cells), -1))
+        seen = run.ground(number).pixels(shapely.box(*draw.corners(cells).T)) > 0
+        counts.append(np.bincount(draw.cells_at(found[number].centres), None, len(cells))[seen])
+        draws[number] = draw, seen
+    if draws:
+        cuts = np.cumsum(list(map(len, counts)))[:-1]
+        strata, turns = (np.split(part, cuts) for part in plan(np.concatenate(counts), rng))
+        for (draw, seen), own_strata, own_turns in zip(draws.values(), strata, turns, strict=True):
+            draw.strata[seen], draw.turns[seen] = own_strata, own_turns
+        keep_draws(run, {number: draw for number, (draw, _) in draws.items()})
+
+
+@dataclass(frozen=True, eq=False)
+class Audit:
+    """A run's draws, with each image's boxes as the model has them, uncorrected.
+
+    Its cells are numbered through all the images that have a draw.
+    """
+
+    run: Run
+    draws: Mapping[int, Draw]
+    found: Sequence[Boxes]
+
+    @classmethod
+    def of(cls, run: Run) -> Audit | None:
+        """Read a run's audit, if it has one."""
+        if not (draws := read_draws(run)):
+            return None
+        run = run.now()
+        raw = Corrections(run.species, run.corrections.renaming)
+        return cls(run, draws, replace(run, frozen=raw).boxes.by_image(len(run.images)))
+
+    @property
+    def done(self) -> int:
+        """How many cells are audited."""
+        return int(self._audited.sum())
+
+    def next_cell(self) -> tuple[int, Window] | None:
+        """Return the image and the pixels of the cell whose turn it is, unless all are done."""
+        waiting = np.flatnonzero((self._turns >= 0) & ~self._audited)
+        if not len(waiting):
+            return None
+        behind = np.bincount(self._batches, self._audited)[self._batches[waiting]]
+        cell = waiting[np.lexsort((self._turns[waiting], behind))[0]]
+        image = max(n for n, span in self._spans.items() if span.start <= cell)
+        return image, self.draws[image].window(cell - self._spans[image].start)
+
+    def estimates(
+        self, image: int, plots: Placed | None, pixels: Array, counts: Array
+    ) -> Estimates:
+        """Estimate the flowers in an image's plots, which have so many seen pixels and boxes."""
+        values, methods = np.full((*counts.shape, 3), np.nan), np.full(len(counts), None, object)
+        if image not in self.draws or not self.done:
+            return Estimates(values, methods)
+        draw, found = self.draws[image], self.found[image]
+        if self._everywhere[0].sufficient:
+            rows, places = located(plots, found.centres)
+            own = np.zeros(counts.shape)
+            np.add.at(own, (places, found.species[rows]), 1)
+            sizes = np.maximum(pixels, 1) / draw.side**2
+            for species, cells in enumerate(self._everywhere):
+                values[:, species] = np.transpose(cells.pooled(own[:, species], sizes))
+            methods[:] = POOLED.format(self.done)
+        shapes = plots.shapes if plots else np.array([self.run.ground(image).outline])
+        for plot, touched in self._well_audited(image, shapes):
+            inside = plots and Placed(plots.plots, shapes[plot, None])
+            each = self._cells([image], inside, touched)
+            if each[0].sufficient and not each[0].audited.all():
+                values[plot] = [cells.total() for cells in each]
+                methods[plot] = OWN.format(each[0].audited.sum())
+        complete = self._all_checked(image, shapes)
+        values[complete], methods[complete] = np.nan, COMPLETE
+        values[complete, :, 0] = counts[complete]
+        values[pixels == 0], methods[pixels == 0] = np.nan, None
+        return Estimates(values, methods)
+
+    def _well_audited(self, image: int, shapes: Array) -> Iterator[tuple[int, Array]]:
+        """Yield the plots that may have an interval of their own, with the cells in each."""
+        span, draw = self._spans[image], self.draws[image]
+        audited = shapely.box(*draw.corners(np.flatnonzero(self._audited[span])).T)
+        hits = shapely.STRtree(audited).query(shapes, "intersects")[0]
+        for plot in np.flatnonzero(np.bincount(hits) >= FEWEST).tolist():
+            cells = shapely.box(*(draw.corners(np.arange(len(draw.turns))) + _INSET).T)
+            shapely.prepare(shapes[plot])
+            yield plot, shapely.intersects(shapes[plot], cells)
+
+    def _all_checked(self, image: int, shapes: Array) -> Array:
+        """Return which plots have no seen ground outside the checked areas and audited cells."""
+        areas = self.run.corrections.complete
+        checked = shapely.union_all(shapely.box(*areas.corners[areas.images == image].T))
+        shapely.prepare(checked)
+        near = shapely.intersects(checked, shapes)
+        near[near] = self.run.ground(image).pixels(shapely.difference(shapes[near], checked)) == 0
+        return np.asarray(near)
+
+    def _cells(
+        self, images: Sequence[int], plot: Placed | None = None, wanted: Array | bool = True
+    ) -> list[Cells]:
+        """Return each species in the `wanted` cells of some images, within a plot if given."""
+        marked, kinds = self.run.corrections.flowers, len(self.run.species)
+        flowers = marked[self.run.on_searched_ground(marked)].by_image(len(self.found))
+        counts, kept = np.zeros((2, len(self._turns), kinds)), np.zeros(len(self._turns), bool)
+        for image in images:
+            span, draw = self._spans[image], self.draws[image]
+            kept[span] = (draw.turns >= 0) & wanted
+            for total, boxes in zip(counts, (self.found[image], flowers[image]), strict=True):
+                own = boxes[located(plot, boxes.centres)[0]]
+                np.add.at(total[span], (draw.cells_at(own.centres), own.species), 1)
+        counts[1, ~self._audited] = np.nan
+        strata = np.concatenate([d.strata for d in self.draws.values()]) + STRATA * self._batches
+        return [
+            Cells(found, true, strata[kept]) for found, true in counts[:, kept].transpose(2, 0, 1)
+        ]
+
+    @functools.cached_property
+    def _everywhere(self) -> list[Cells]:
+        return self._cells(list(self.draws))
+
+    @functools.cached_property
+    def _spans(self) -> dict[int, slice]:
+        ends = np.cumsum([0, *(len(draw.turns) for draw in self.draws.values())]).tolist()
+        return dict(zip(self.draws, map(slice, ends, ends[1:]), strict=True))
+
+    @functools.cached_property
+    def _turns(self) -> Array:
+        return np.concatenate([draw.turns for draw in self.draws.values()])
+
+    @functools.cached_property
+    def _batches(self) -> Array:
+        numbers = np.unique([d.batch for d in self.draws.values()], return_inverse=True)[1]
+        return np.repeat(numbers, [len(draw.turns) for draw in self.draws.values()])
+
+    @functools.cached_property
+    def _audited(self) -> Array:
+        """Which cells are marked, up to the first that is not: only those are a random sample."""
+        marks, marked = self.run.corrections.audited, np.zeros(len(self._turns), bool)
+        for image, own in enumerate(marks.by_image(len(self.found))):
+            if draw := self.draws.get(image):
+                cells = draw.cells_at(own.centres)
+                marked[self._spans[image]][cells[(draw.corners(cells) == own.corners).all(1)]] = (
+                    True
+                )
+        waiting = (self._turns >= 0) & ~marked
+        first = np.full(self._batches.max() + 1, np.inf)
+        np.minimum.at(first, self._batches[waiting], self._turns[waiting])
+        return np.asarray(marked & (self._turns >= 0) & (self._turns < first[self._batches]))

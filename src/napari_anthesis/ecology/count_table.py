@@ -1,0 +1,134 @@
+"""The count table: writing it for R and for a GIS, and reading it again."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+import pandas as pd
+import shapely
+
+from napari_anthesis.boxes import Array, index_species
+from napari_anthesis.ecology.plots import plot_key
+from napari_anthesis.errors import AnthesisError
+from napari_anthesis.files import COUNT_FILES, PathLike, existing, output_named, written_whole
+from napari_anthesis.formats.map_files import write_layer
+from napari_anthesis.imagery.georeference import reprojected
+from napari_anthesis.tables import Table, defused
+from napari_anthesis.workbooks import unmistakable
+
+KEYS = ["site", "plot", "species"]
+SPELLINGS: dict[str, tuple[str, ...]] = {
+    "site": ("site_id", "site_name", "location"),
+    "plot": ("plot_id", "plot_name", "plot_no", "plot_nr", "quadrat"),
+    "date": ("flight_date", "capture_date", "survey_date", "count_date"),
+    "species": ("taxon", "species_name"),
+    "count": ("counts", "flowers", "flower_count", "ground_count", "number", "n"),
+}
+
+_NUMBERS = ("area_m2", "estimate", "low", "high", "share_seen", "image_count")
+_COLUMNS = SPELLINGS | dict.fromkeys(("image", *_NUMBERS), ())
+_MOST = 10**12
+
+
+class Outlines(NamedTuple):
+    """The shapes, in a CRS, of the plots of one image; None is the whole image."""
+
+    image: str
+    sites: Sequence[str]
+    plots: Sequence[str | None]
+    shapes: Array
+    crs: str | None
+
+
+class CountTable(pd.DataFrame):  # type: ignore[misc]
+    """A pandas table whose files are written whole or not at all, and are safe in a spreadsheet."""
+
+    _metadata: ClassVar[list[str]] = ["outlines"]
+    outlines: Sequence[Outlines] = ()
+
+    @property
+    def _constructor(self) -> type[CountTable]:
+        return CountTable
+
+    def to_csv(self, path_or_buf: Any = None, **options: Any) -> Any:
+        """Write CSV as pandas does, without the row numbers."""
+        table = pd.DataFrame(defused(self))
+        options = {"index": self.index.names != [None], "lineterminator": "\n"} | options
+        if not isinstance(path_or_buf, str | os.PathLike) or options.get("mode", "w") != "w":
+            return table.to_csv(path_or_buf, **options)
+        with written_whole(Path(path_or_buf).expanduser()) as draft:
+            return table.to_csv(draft, **options)
+
+    def save(self, path: PathLike) -> None:
+        """Write ``.csv``, or ``.gpkg`` with the layer ``counts``: each row with its outline."""
+        target = output_named(path, COUNT_FILES, "Counts")
+        if target.suffix.lower() == ".csv":
+            self.to_csv(target)
+            return
+        if not self.outlines:
+            raise AnthesisError(
+                "These images have neither a georeference nor a position, so their counts have no "
+                "place on a map. Write them as .csv."
+            )
+        crs, shapes = self.outlines[0].crs, dict[object, object]()
+        for image, sites, plots, own, own_crs in self.outlines:
+            placed = shapely.transform(own, lambda xy, c=own_crs: reprojected(xy, c, crs))
+            shapes |= {(image, *key): s for *key, s in zip(sites, plots, placed, strict=True)}
+        keys = self[["image", "site", "plot"]].fillna("").itertuples(index=False, name=None)
+        outlines = np.array([shapes.get(key) for key in keys], object)
+        write_layer(target, "counts", pd.DataFrame(self), outlines, crs or None)
+
+
+def joined(parts: Sequence[CountTable]) -> CountTable:
+    """Put the tables of several runs one below another."""
+    table = CountTable(pd.concat(parts, ignore_index=True))
+    for name, usual in (("image_count", table["count"]), ("share_seen", table["count"].notna())):
+        if name in table:
+            table[name] = table[name].fillna(usual.astype(table[name].dtype))
+    table.outlines = [own for part in parts for own in part.outlines]
+    return table
+
+
+def read_count_table(source: PathLike | pd.DataFrame) -> pd.DataFrame:
+    """Return the rows of a table with ``date`` and ``count``, whoever made it."""
+    return tidy_counts(as_table(source, _COLUMNS, [("date", "count")]))
+
+
+def whole_count_table(path: PathLike) -> CountTable:
+    """Return the columns of a file as text, under the names that they are known by."""
+    table = as_table(path, _COLUMNS, [("date", "count")], others=True)
+    columns = {table.others.get(name, name): table.text(name) for name in table.cells}
+    numbers = {name: table.numbers(name, blanks=True) for name in _NUMBERS if name in table}
+    counts = pd.Series(table.counts("count")).convert_dtypes()
+    return CountTable(columns | numbers | {"count": counts})
+
+
+def as_table(source: PathLike | pd.DataFrame, *layout: Any, **options: Any) -> Table:
+    """Read a file, or take a pandas table in the same way."""
+    if isinstance(source, pd.DataFrame):
+        text = pd.DataFrame(source).to_csv(index=False, sep="\t", float_format=unmistakable)
+        return Table.parse(text, Path("The table"), *layout, **options)
+    return Table.read(existing(source), *layout, **options)
+
+
+def spelt_alike(names: Sequence[str]) -> list[str]:
+    """Give the names of plots or sites that differ only in their spelling the first one."""
+    first: dict[str, str] = {}
+    spelt = {name: first.setdefault(plot_key(name), name) for name in dict.fromkeys(names)}
+    return [spelt[name] for name in names]
+
+
+def tidy_counts(table: Table) -> pd.DataFrame:
+    """Return a table's checked counts, dates and names, by their line."""
+    rows = pd.DataFrame({"date": pd.to_datetime(table.dates("date"))}, table.cells.index)
+    rows["site"], rows["plot"] = (spelt_alike(table.text(name)) for name in ("site", "plot"))
+    names, species = index_species(texts := table.text("species"))
+    rows["species"] = np.where(np.array(texts, object) == "", "", np.array(names, object)[species])
+    rows["image"], rows["count"] = table.text("image"), table.counts("count")
+    for line in rows.index[(rows["count"] < 0) | (rows["count"] > _MOST)][:1]:
+        table.refuse(line, f"{rows.at[line, 'count']:g} is not a number of flowers", "Correct it.")
+    return rows.assign(**{name: table.numbers(name, blanks=True) for name in _NUMBERS})

@@ -1,0 +1,108 @@
+"""Maps of flowers per square metre."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from napari_anthesis.boxes import Array
+from napari_anthesis.ecology.census import Census, take_census
+from napari_anthesis.ecology.grid import Grid, usual_cell
+from napari_anthesis.errors import AnthesisError, explained
+from napari_anthesis.files import DENSITY_FILES, PathLike, output_named, written_whole
+from napari_anthesis.progress import Progress, silent
+from napari_anthesis.store.run import Run
+
+
+@dataclass(frozen=True, eq=False)
+class Density:
+    """Flowers on a grid.
+
+    Attributes
+    ----------
+    species : tuple of str
+    counts : (rows, columns, species) int
+    seen : (rows, columns) float
+        The square metres that were seen of each cell or, without a CRS, its share.
+    unit : str
+        ``m2`` or ``cell``.
+    """
+
+    grid: Grid
+    species: tuple[str, ...]
+    counts: Array
+    seen: Array
+    unit: str
+
+    @classmethod
+    def of(cls, census: Census, cell: str | None) -> Density:
+        """Map the flowers of one image."""
+        image, *others = census.images
+        if others:
+            raise AnthesisError(
+                f"A density map is of one mosaic, and there are {len(others) + 1} images, which "
+                "may overlap. Detect in each mosaic by itself."
+            )
+        grid = Grid.over(image, cell or usual_cell(image, max(census.searched[0].flower_px)))
+        cells = grid.placed()
+        _, shares, areas = census.ground(0).measure(cells.shapes)
+        counts = census.tally([cells])[0].reshape(*grid.shape, -1)
+        seen, unit = (areas, "m2") if image.pixel_metres() else (shares, "cell")
+        return cls(grid, tuple(census.species), counts, seen.reshape(grid.shape), unit)
+
+    def values(self, species: str | None = None) -> Array:
+        """Return the flowers of a species, or of all, per `unit`; NaN where nothing was seen."""
+        if species not in (None, *self.species):
+            raise AnthesisError(f"There is no {species}. Choose from {', '.join(self.species)}.")
+        own = self.counts if species is None else self.counts[..., [self.species.index(species)]]
+        return np.asarray(own.sum(2) / np.where(self.seen > 0, self.seen, np.nan), np.float32)
+
+    def save(self, path: PathLike) -> None:
+        """Write a GeoTIFF: all flowers, then each species, then the ground that was seen."""
+        import rasterio
+
+        target, grid = output_named(path, DENSITY_FILES, "A density map"), self.grid
+        transform, crs = rasterio.Affine(*grid.place.transform), grid.place.crs
+        if not grid.on_map and (place := grid.image.georeference):
+            cells = np.vstack([np.reshape(transform[:6], (2, 3)), (0, 0, 1)])
+            transform, crs = (
+                rasterio.Affine(*(np.reshape(place.transform, (2, 3)) @ cells).flat),
+                place.crs,
+            )
+        bands = [*map(self.values, (None, *self.species)), self.seen.astype(np.float32)]
+        names = [f"{name} per {self.unit}" for name in ("flowers", *self.species)]
+        profile = {"driver": "GTiff", "dtype": "float32", "compress": "deflate", "nodata": np.nan}
+        profile |= dict(zip(("count", "height", "width"), np.shape(bands), strict=True))
+        with (
+            written_whole(target) as draft,
+            explained(f"{target} could not be written", "Free some disk space."),
+            warnings.catch_warnings(action="ignore"),
+            rasterio.open(draft, "w", transform=transform, crs=crs, **profile) as file,
+        ):
+            file.write(np.array(bands))
+            file.descriptions = (*names, f"{self.unit} seen")
+
+
+def density(
+    flowers: Run | PathLike,
+    *,
+    cell: str | None = None,
+    image: Any = None,
+    progress: Progress = silent,
+) -> Density:
+    """Map the accepted flowers of one mosaic per square metre of ground that was seen.
+
+    Parameters
+    ----------
+    flowers : Run or path
+        A run, a survey file or a box file.
+    cell : str, optional
+        The side of a cell, such as ``"1m"`` or ``"500px"``.
+    image : path or Mosaic, optional
+        For a box file: its image.
+    progress : callable, optional
+    """
+    return Density.of(take_census(flowers, image, progress=progress), cell)

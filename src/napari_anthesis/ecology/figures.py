@@ -1,0 +1,91 @@
+"""Pictures of seasons, ground counts and densities."""
+
+from __future__ import annotations
+
+import datetime as dt
+import math
+from typing import TYPE_CHECKING
+
+import numpy as np
+from matplotlib import dates
+from matplotlib.figure import Figure
+
+from napari_anthesis.boxes import UNNAMED
+
+if TYPE_CHECKING:
+    from napari_anthesis.ecology.calibration import GroundCheck
+    from napari_anthesis.ecology.density import Density
+    from napari_anthesis.ecology.season import Season, Series
+
+_MOST_SPECIES = 10
+_EPOCH = dt.date(1970, 1, 1).toordinal()
+
+
+def season_figure(season: Season, columns: int = 3, most: int = 24) -> Figure:
+    """Draw a panel for each of the richest plots: counts, and curves with 95% bands."""
+    panels: dict[tuple[str, str], list[Series]] = {}
+    totals: dict[str, float] = {}
+    for series in season.series:
+        panels.setdefault((series.site, series.plot), []).append(series)
+        totals[series.species] = totals.get(series.species, 0) + series.counts.sum()
+    richest = sorted(panels, key=lambda key: -sum(s.counts.sum() for s in panels[key]))
+    shown = [key for key in panels if key in richest[:most]]
+    species = sorted(totals, key=lambda name: -totals[name])[:_MOST_SPECIES]
+    columns = min(columns, len(shown))
+    rows = math.ceil(len(shown) / columns)
+    figure = Figure((3.8 * columns + 0.4, 2.6 * rows + 0.7), layout="constrained")
+    marks = {}
+    for place, key in enumerate(shown, 1):
+        axes = figure.add_subplot(rows, columns, place)
+        for series in (s for s in panels[key] if s.species in species):
+            colour = f"C{species.index(series.species)}"
+            (marks[series.species or UNNAMED],) = axes.plot(
+                series.days - _EPOCH, series.counts, "o", color=colour, markersize=4, clip_on=False
+            )
+            if series.fit is not None:
+                days = np.linspace(series.days[0], series.days[-1], 120)
+                curves = series.fit.flowers(days) + series.fit.floor
+                middle, low, high = np.quantile(curves, (0.5, 0.025, 0.975), axis=0)
+                axes.plot(days - _EPOCH, middle, color=colour)
+                axes.fill_between(days - _EPOCH, low, high, color=colour, alpha=0.18, linewidth=0)
+        ticks = dates.AutoDateLocator(minticks=3, maxticks=7)  # type: ignore[no-untyped-call]
+        axes.xaxis.set_major_locator(ticks)
+        axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(ticks))  # type: ignore[no-untyped-call]
+        axes.set(title=", ".join(filter(None, key))[:40], ylabel="Flowers", ylim=(0, None))
+    names = [name[:30] for name in marks]
+    figure.legend(marks.values(), names, loc="outside lower center", ncols=max(2, columns + 1))
+    if len(shown) < len(panels):
+        figure.suptitle(f"The {len(shown)} of {len(panels):,} plots with the most flowers")
+    return figure
+
+
+def ground_figure(check: GroundCheck) -> Figure:
+    """Draw each pair, the line of agreement, and each species' ratio."""
+    figure = Figure((4.6, 4.2), layout="constrained")
+    axes, pairs, marks = figure.subplots(), check.pairs, {}
+    for number, row in enumerate(check.ratios[:_MOST_SPECIES].itertuples()):
+        own, colour = pairs[pairs["species"] == row.species], f"C{number}"
+        name = f"{(row.species or 'All flowers')[:30]}: {row.ratio:.2f}"
+        marks[name] = axes.scatter(own["ground"], own["count"], s=20, alpha=0.7, color=colour)
+        if math.isfinite(row.ratio):
+            axes.axline((0, 0), slope=row.ratio, color=colour, linewidth=1)
+    axes.axline((0, 0), slope=1, color="grey", linewidth=0.8, linestyle=":")
+    top = 1.05 * pairs[["ground", "count"]].to_numpy(float).max(initial=1)
+    axes.set(xlabel="On the ground", ylabel="In the image", xlim=(0, top), ylim=(0, top))
+    axes.legend(marks.values(), list(marks), loc="upper left", fontsize="small")
+    return figure
+
+
+def brightest(values: np.typing.NDArray[np.float32]) -> float:
+    """Return the top of a map's colour scale, which slivers of cells along its edge do not set."""
+    return float(np.quantile(values[values > 0], 0.99)) if (values > 0).any() else 1.0
+
+
+def density_figure(density: Density) -> Figure:
+    """Draw a small map, with grey where nothing was seen."""
+    figure = Figure((3.2, 2.5), layout="constrained")
+    axes, values = figure.subplots(), density.values()
+    shown = axes.imshow(values, "magma", vmin=0, vmax=brightest(values), interpolation="nearest")
+    axes.set(xticks=[], yticks=[], facecolor="lightgrey")
+    figure.colorbar(shown, label=f"Flowers per {density.unit.replace('2', '²')}", shrink=0.85)
+    return figure

@@ -1,0 +1,1 @@
+"""A whole season of flights in one run."""

@@ -1,0 +1,124 @@
+"""Search every flight alike, and go on past those that cannot be searched."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from napari_anthesis.detection.engine import Runner
+from napari_anthesis.detection.search import Search
+from napari_anthesis.detection.sizing import find_flower_size
+from napari_anthesis.errors import AnthesisError, Cancelled, ClusterLost
+from napari_anthesis.files import existing
+from napari_anthesis.imagery.flower_size import FlowerSize
+from napari_anthesis.imagery.opening import open_images
+from napari_anthesis.models.model import Model
+from napari_anthesis.progress import Meter, Progress, Step
+from napari_anthesis.store.places import in_force, usual_place, writable
+from napari_anthesis.store.reading import GIVEN, Reading
+from napari_anthesis.store.run import Run
+from napari_anthesis.store.survey import Survey
+from napari_anthesis.surveying.flights import Flight, with_sites
+
+
+@dataclass
+class Campaign:
+    """The flights, with the searches and then the runs of those that have no problem so far."""
+
+    flights: list[Flight]
+    searches: dict[int, Search] = field(default_factory=dict)
+    runs: dict[int, Run] = field(default_factory=dict)
+    size_from: str = GIVEN
+
+    @contextmanager
+    def trying(self, number: int) -> Iterator[None]:
+        """Make a mistake the problem of one flight."""
+        try:
+            yield
+        except (Cancelled, ClusterLost):
+            raise
+        except AnthesisError as error:
+            self.flights[number] = replace(self.flights[number], problem=str(error))
+            self.searches.pop(number, None)
+            self.runs.pop(number, None)
+
+    def open(
+        self,
+        model: Model,
+        size: FlowerSize | None,
+        reading: Reading,
+        bands: str | Sequence[str] | None,
+    ) -> None:
+        """Read every flight's headers."""
+        for number, flight in enumerate(self.flights):
+            with self.trying(number):
+                mosaics = open_images(flight.image, bands=bands)
+                dated = replace(reading, date=flight.date)
+                self.searches[number] = Search.of(mosaics, model, size, dated)
+                self.flights[number] = replace(flight, date=flight.date or mosaics[0].info.date)
+        images = [
+            s.images[0] if (s := self.searches.get(n)) else None for n in range(len(self.flights))
+        ]
+        self.flights = with_sites(self.flights, images)
+
+    def find_size(self, engine: Runner, progress: Progress) -> None:
+        """Find one flower size for all flights with a CRS, and one for those without.
+
+        A size for each would follow look-alikes on the dates that have few flowers.
+        """
+        while waiting := {n: s for n, s in self.searches.items() if s.size is None}:
+            kinds = {n: s.images[0].pixel_metres() is None for n, s in waiting.items()}
+            alike = [n for n in waiting if kinds[n] == min(kinds.values())]
+            try:
+                mosaics = [mosaic for n in alike for mosaic in waiting[n].mosaics]
+                size, self.size_from = find_flower_size(mosaics, engine, progress)
+            except AnthesisError as error:
+                named = [
+                    n for n in alike if any(f"{i.path} " in str(error) for i in waiting[n].images)
+                ]
+                if not named:
+                    raise
+                with self.trying(named[0]):
+                    raise
+            else:
+                self.searches |= {n: replace(waiting[n], size=size) for n in alike}
+
+    def search(self, engine: Runner, survey: Survey, progress: Progress) -> None:
+        """Do the tiles that are not in a survey file yet."""
+        work = {n: sum(m.bounds.area for m in s.mosaics) for n, s in self.searches.items()}
+        meter = Meter(progress, "Detecting", sum(work.values()))
+        for number, pixels in work.items():
+            flight, before = self.flights[number], meter.done
+            title = f"Flight {number + 1} of {len(self.flights)}, {flight.name}"
+
+            def report(
+                step: Step, title: str = title, start: float = before, pixels: int = pixels
+            ) -> None:
+                meter.task = f"{title}: {step.task}"
+                meter.advance(start + pixels * step.done / (step.total or 1) - meter.done)
+
+            with self.trying(number):
+                home = _home(flight, self.searches[number], survey)
+                self.runs[number] = run = self.searches[number].run(engine, home, None, report)
+                self.flights[number] = replace(flight, survey=home.path, key=run.key)
+            meter.done = before + pixels
+
+
+def _home(flight: Flight, search: Search, season: Survey) -> Survey:
+    """Return the survey file that has a flight's corrections, or else the season's."""
+    beside: Path = in_force(
+        existing(flight.survey) if flight.survey else usual_place(search.images)
+    )
+    if flight.survey is None:
+        if beside == season.path or not beside.exists():
+            return season
+        if not Survey(beside, create=False).corrected(search.images):
+            return season
+        if season.corrected(search.images):
+            raise AnthesisError(
+                f"{flight.name} has corrections both in {beside} and in {season.path}. Name the "
+                "file that counts in a column 'survey'."
+            )
+    return Survey(writable(beside), create=False)

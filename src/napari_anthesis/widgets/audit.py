@@ -1,0 +1,111 @@
+"""Lead a person through the cells of an audit, and show the interval as it narrows."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+from qtpy.QtCore import QTimer
+from qtpy.QtWidgets import QWidget
+
+from napari_anthesis.ecology.audit import COMPLETE, Audit, draw_cells
+from napari_anthesis.ecology.sampling import FEWEST
+from napari_anthesis.errors import AnthesisError
+from napari_anthesis.store.audits import read_draws
+from napari_anthesis.viewer.editor import Editor
+from napari_anthesis.viewer.overlay import BOXES, Overlay
+from napari_anthesis.widgets.controls import Panel, allow, label, row, stack
+
+_INVITATION = (
+    "Correct some cells that are drawn at random, and the count gets a 95% interval. About 50 "
+    "make a useful one."
+)
+_TASK = "Make every box right whose centre is in the yellow frame."
+_MOST_LINES = 12
+
+
+class AuditForm(QWidget):  # type: ignore[misc]
+    """`make_button` is Review's, which gives the keys back to the flowers."""
+
+    def __init__(
+        self,
+        panel: Panel,
+        overlay: Callable[[], Overlay],
+        make_button: Callable[[str, str, Callable[[], object]], QWidget],
+    ) -> None:
+        super().__init__()
+        self._overlay = overlay
+        self.go = make_button("Go to the cell", "Show the cell whose turn it is.", self._go)
+        self.done = make_button(
+            "This cell is right",
+            "Every flower in the frame has a box, and every box is right (Y).",
+            self._done,
+        )
+        self.figures = label(_INVITATION)
+        stack(self, row(self.go, self.done), self.figures)
+        self._soon = QTimer(self, singleShot=True, interval=150, timeout=panel.guarded(self._show))
+
+    def showEvent(self, event: object) -> None:
+        """Catch up with what changed while it was folded away."""
+        self._soon.start()
+
+    def refresh(self, overlay: Overlay) -> None:
+        """Allow what can be done now, and estimate again soon."""
+        allow(self.done, None if overlay.cell else "Go to the cell first.")
+        if self.isVisible():
+            self._soon.start()
+
+    def _audit(self) -> Audit | None:
+        flowers = self._overlay().flowers
+        draws = read_draws(run := flowers.run.now())
+        return Audit(run, draws, flowers.uncorrected()) if draws else None
+
+    def _go(self) -> None:
+        overlay = self._overlay()
+        run = overlay.flowers.run
+        run.survey.settle(run)
+        draw_cells(run, overlay.flowers.uncorrected())
+        audit = self._audit()
+        if (cell := audit.next_cell() if audit else None) is None:
+            overlay.frame_cell(None)
+            raise AnthesisError("No cell is left to audit.")
+        if cell[0] not in overlay.numbers:
+            raise AnthesisError(f"The next cell is in {run.images[cell[0]]}. Select its layer.")
+        overlay.frame_cell(cell)
+
+    def _done(self) -> None:
+        overlay, audit = self._overlay(), self._audit()
+        if audit is None or overlay.cell is None or overlay.cell != audit.next_cell():
+            self._go()
+            raise AnthesisError("It is this cell's turn. Look at it first.")
+        (image, cell), (shown, sight) = overlay.cell, overlay.in_sight()
+        if image != shown or overlay.mode != BOXES or not cell.within(sight).area:
+            self._go()
+            raise AnthesisError("The cell was out of sight. Look at it, and press again.")
+        Editor(overlay.flowers).audit(image, cell)
+        self._go()
+
+    def _show(self) -> None:
+        try:
+            overlay, audit = self._overlay(), self._audit()
+        except AnthesisError:
+            return
+        if audit is None or (number := overlay.number) is None:
+            self.figures.setText(_INVITATION)
+            return
+        counts, ground = overlay.flowers.counts(number), audit.run.searched[number]
+        (values,), (method,) = audit.estimates(
+            number, None, np.array([ground.pixels]), counts[None]
+        )
+        lines = [_TASK] * bool(overlay.cell)
+        if method is None:
+            lines.append(f"Cells done: {audit.done}. An interval needs {FEWEST} or a few more.")
+        else:
+            lines.append(
+                f"{method.capitalize()}" + (":" if method == COMPLETE else ", with 95% limits:")
+            )
+            for species in np.argsort(-values[:, 0], kind="stable")[:_MOST_LINES]:
+                estimate, low, high = values[species]
+                limits = "" if method == COMPLETE else f" ({low:,.0f} to {high:,.0f})"
+                lines.append(f"{overlay.flowers.names[species]}: {estimate:,.0f}{limits}")
+        self.figures.setText("\n".join(lines))

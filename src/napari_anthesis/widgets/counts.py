@@ -1,0 +1,171 @@
+"""The Counts widget."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from qtpy.QtWidgets import QTabWidget, QWidget
+
+import napari_anthesis as na
+from napari_anthesis.ecology.calibration import GroundCheck
+from napari_anthesis.ecology.count_table import CountTable
+from napari_anthesis.ecology.figures import ground_figure
+from napari_anthesis.ecology.grid import Grid
+from napari_anthesis.ecology.plots import read_plots
+from napari_anthesis.errors import AnthesisError
+from napari_anthesis.viewer.overlay import Overlay
+from napari_anthesis.viewer.plot_layers import show_density, show_plots
+from napari_anthesis.widgets.controls import Panel, allow, button, label, menu, row, stack
+from napari_anthesis.widgets.follower import Follower
+from napari_anthesis.widgets.picture import Picture
+from napari_anthesis.widgets.plot_form import PlotForm
+from napari_anthesis.widgets.results import COUNT_KINDS
+from napari_anthesis.widgets.season_form import SeasonForm
+from napari_anthesis.widgets.tables import ResultTable
+
+if TYPE_CHECKING:
+    from napari import Viewer
+
+_FIRST = "Detect the flowers and let the run finish, or show a site of a season."
+_SHOWN = ["plot", "species", "count", "per_m2", "estimate", "low", "high", "area_m2", "method"]
+_ALL = "All species"
+
+
+class CountsWidget(Panel):
+    """Count in plots, map the density, compare with the ground, and survey a whole season."""
+
+    def __init__(self, napari_viewer: Viewer) -> None:
+        super().__init__()
+        self.viewer = napari_viewer
+        self._follower = Follower(self, napari_viewer)
+        self._counted: object = None
+        self.form = PlotForm(napari_viewer, self, lambda: self._overlay().image)
+        self.heading, self.agreement = label(), label()
+        self.count = self._button("Count", "Count each species in each plot.", self._count)
+        self.outline = self._button("Show plots", "Outline the plots on the image.", self._outline)
+        self.export = self._button("Export…", "Write the counts for R or for QGIS.", self._export)
+        self.species = menu("Whose density to show.", _ALL)
+        self.density = self._button("Density", "Add a layer of flowers per m².", self._density)
+        self.geotiff = self._button("GeoTIFF…", "Write every species' density.", self._geotiff)
+        self.table, self.scatter = ResultTable(), Picture("The dotted line is full agreement.")
+        self.season = SeasonForm(napari_viewer, self, self.form)
+        stack(
+            one := QWidget(),
+            self.heading,
+            row(self.count, self.outline, self.export),
+            row(self.species, self.density, self.geotiff),
+            self.table,
+            self.agreement,
+            self.scatter,
+        )
+        self.tabs = QTabWidget()
+        for page, title, tip in (
+            (one, "This image", "The flowers that are shown."),
+            (self.season, "A season", "Many flights in one run, with the dates of flowering."),
+        ):
+            page.layout().setContentsMargins(4, 6, 4, 4)
+            page.layout().addStretch()
+            self.tabs.setTabToolTip(self.tabs.addTab(page, title), tip)
+        for control in (self.form, self.bar, self.status, self.notes, self.tabs):
+            self.column.addWidget(control)
+        self.column.addStretch()
+        self._follower.changed.connect(self._refresh)
+        self.busy_changed.connect(self._refresh)
+        self._follower.look()
+
+    def _button(self, text: str, tip: str, action: Callable[[], None]) -> QWidget:
+        return button(text, tip, self.afresh(action))
+
+    def _overlay(self) -> Overlay:
+        if (overlay := self._follower.overlay) is None or not overlay.flowers.whole:
+            raise AnthesisError(_FIRST)
+        return overlay
+
+    def _state(self) -> object:
+        flowers = self._follower.overlay and self._follower.overlay.flowers
+        return flowers and (id(flowers), flowers.plan.reading, flowers.corrections.revision)
+
+    def _refresh(self) -> None:
+        overlay = self._follower.overlay
+        flowers = overlay.flowers if overlay and overlay.flowers.whole else None
+        self.heading.setText(flowers.describe(overlay.number) if overlay and flowers else _FIRST)
+        obstacle = "Wait for the work that is running." if self.job else None if flowers else _FIRST
+        for control in (self.count, self.outline, self.export, self.density, self.geotiff):
+            allow(control, obstacle)
+        names = [_ALL, *(flowers.names if flowers else ())]
+        if names != [self.species.itemText(n) for n in range(self.species.count())]:
+            self.species.clear()
+            self.species.addItems(names)
+        if self._counted != self._state():  # No number stays up that an edit has outdated.
+            for control in (self.table, self.agreement, self.scatter):
+                control.hide()
+
+    def _counting(self) -> Callable[[], tuple[CountTable, GroundCheck | None]]:
+        run, form = self._overlay().flowers.run.now(), self.form
+        arguments, ground = form.counting(), form.ground.path
+        within, calibrate = form.within.value(), form.calibrate.isChecked()
+        if calibrate and not ground:
+            raise AnthesisError("Calibrating needs counts on the ground. Choose their file.")
+
+        def work() -> tuple[CountTable, GroundCheck | None]:
+            table = na.count(run, **arguments)
+            check = na.ground_check(table, ground, within=within) if ground else None
+            return check.calibrated() if check and calibrate else table, check
+
+        return work
+
+    def _count(self) -> None:
+        work, state = self._counting(), self._state()
+
+        def show(result: tuple[CountTable, GroundCheck | None]) -> None:
+            table, check = result
+            self._counted = state
+            self.table.show_table(table[["image"] * (table["image"].nunique() > 1) + _SHOWN])
+            self.agreement.setText(str(check or ""))
+            self.agreement.setVisible(check is not None)
+            self.scatter.draw(partial(ground_figure, check) if check else None)
+            self._refresh()
+
+        self.start(lambda _: work(), "Counting", show)
+
+    def _export(self) -> None:
+        work = self._counting()
+        self.save_as(
+            "the counts", self._name("counts"), COUNT_KINDS, lambda p, _: work()[0].save(p)
+        )
+
+    def _outline(self) -> None:
+        overlay, chosen = self._overlay(), self.form.counting()
+        image = overlay.flowers.plan.images[overlay.number or 0]
+        if not (chosen["grid"] or chosen["plots"]):
+            raise AnthesisError("Choose plots or a grid first.")
+        placed = (
+            Grid.over(image, chosen["grid"]).placed()
+            if chosen["grid"]
+            else read_plots(chosen["plots"], chosen["plot_names"]).on(image)
+        )
+        show_plots(self.viewer, overlay.image, placed)
+
+    def _density(self) -> None:
+        overlay, cell = self._overlay(), self.form.cell.text().strip() or None
+        run, image = overlay.flowers.run.now(), overlay.image
+        species = self.species.currentText() if self.species.currentIndex() else None
+        self.start(
+            lambda _: na.density(run, cell=cell),
+            "Mapping",
+            lambda density: show_density(self.viewer, image, density, species),
+        )
+
+    def _geotiff(self) -> None:
+        run, cell = self._overlay().flowers.run.now(), self.form.cell.text().strip() or None
+
+        def write(path: Path, _: str) -> None:
+            na.density(run, cell=cell).save(path)
+
+        self.save_as("the density", self._name("density"), {"GeoTIFF": ".tif"}, write)
+
+    def _name(self, what: str) -> Path:
+        return self._overlay().beside(what)

@@ -1,0 +1,68 @@
+import os
+import signal
+
+import distributed
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import lawn
+
+import napari_anthesis as na
+from napari_anthesis.datasets.drawn.meadow import write_meadow
+
+OPTIONS = {"flower_size": 16, "precision": "full", "tile": 256}
+
+
+@pytest.fixture(scope="module")
+def client():
+    settings = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": "127.0.0.1:0"}
+    with distributed.Client(**settings, set_as_default=False) as connected:
+        yield connected
+
+
+def assert_equal(found, expected):
+    assert np.array_equal(found.ids, expected.ids)
+    assert np.array_equal(found.species, expected.species)
+    np.testing.assert_allclose(found.corners, expected.corners, atol=0.01)
+
+
+def test_two_workers_find_the_boxes_of_one_process_also_when_one_is_killed(client, tmp_path):
+    write_meadow(path := tmp_path / "a.tif", 10, 6, scenes=1)
+    alone, killed = na.detect(path, **OPTIONS), []
+    assert_equal(na.detect(path, scheduler=client, **OPTIONS).boxes, alone.boxes)
+    assert min(client.run(lambda dask_worker: dask_worker.state.executed_count).values()) > 2
+
+    def kill(step):
+        if step.done == 20 and not killed:
+            killed.append(min(client.run(os.getpid).values()))
+            os.kill(killed[0], signal.SIGKILL)
+
+    run = na.detect(path, scheduler=client, progress=kill, **OPTIONS)
+    assert killed
+    assert_equal(run.boxes, alone.boxes)
+    assert na.count(run).equals(na.count(alone))
+
+
+def test_the_commands_take_an_address_or_a_file(client, meadow, tmp_path, anthesis):
+    client.write_scheduler_file(file := tmp_path / "scheduler.json")
+    (tmp_path / "flights.csv").write_text("image\nmeadow.tif")
+    size = ["--flower-size", "16px"]
+    anthesis(
+        "detect", meadow, "-o", tmp_path / "a.csv", "--scheduler", client.scheduler.address, *size
+    )
+    anthesis("survey", tmp_path / "flights.csv", "-o", tmp_path, "--scheduler", file, *size)
+    total = pd.read_csv(tmp_path / "counts.csv")["count"].sum()
+    assert len(pd.read_csv(tmp_path / "a.csv")) == total == len(na.detect(meadow, flower_size=16))
+
+
+def test_what_a_cluster_cannot_do(client):
+    with pytest.raises(na.AnthesisError, match="is an array"):
+        na.detect(lawn(64, 64), flower_size=16, scheduler=client)
+    with pytest.raises(na.AnthesisError, match="cannot be reached"):
+        na.detect(lawn(64, 64), flower_size=16, scheduler="no such://thing")
+
+
+def test_local_starts_its_own_workers(meadow):
+    assert_equal(
+        na.detect(meadow, scheduler="local", **OPTIONS).boxes, na.detect(meadow, **OPTIONS).boxes
+    )
