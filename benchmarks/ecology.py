@@ -128,7 +128,7 @@ def shift(_: Path) -> object:
                 row = (
                     na.season(counts).table.set_index("species").loc[late, ["onset", "peak", "end"]]
                 )
-                rows[source, by] = pd.to_datetime(row).dt.dayofyear
+                rows[source, by] = pd.to_datetime(row).dt.day_of_year
     return pd.DataFrame({source: rows[source, -14] - rows[source, 0] for source, _ in rows}).T
 
 

@@ -21,6 +21,7 @@ SHAPES = {
     "lognormal": lambda t: stats.lognorm.pdf(t.clip(0) * 0.8, 0.5),
     "beta": lambda t: stats.beta.pdf(t / 3, 2.5, 4.5),
     "two logistics": lambda t: stats.logistic.cdf(t, 0.5, 0.12) * stats.logistic.sf(t, 1.7, 0.3),
+    "look-alike before": lambda t: stats.norm.pdf(t, 2, 0.4) + 0.07 * stats.norm.pdf(t, 0.7, 0.4),
 }
 """Only the symmetric and the lognormal one are of the family that is fitted."""
 

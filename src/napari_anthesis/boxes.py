@@ -150,7 +150,11 @@ class Boxes:
         return len(self.corners)
 
     def __getitem__(self, rows: Array | slice) -> Boxes:
-        return replace(self, **{c: getattr(self, c)[rows] for c in _COLUMNS})
+        if isinstance(rows, slice):
+            return replace(self, **{c: getattr(self, c)[rows] for c in _COLUMNS})
+        # Taking by numbers is several times faster than indexing by them, or by a mask.
+        numbers = np.flatnonzero(rows) if np.asarray(rows).dtype == bool else rows
+        return replace(self, **{c: getattr(self, c).take(numbers, 0) for c in _COLUMNS})
 
     def __repr__(self) -> str:
         return f"<Boxes: {len(self)} of {', '.join(self.names)}>"

@@ -122,8 +122,17 @@ class Placed:
 
     def locate(self, xy: Array) -> tuple[Array, Array]:
         """Return the rows of points and of the plots that hold them. Plots may overlap."""
-        xy = xy + _NUDGE
-        points, plots = self._tree.query(shapely.points(xy))
+        # Asking the tree for squares of points is far cheaper than asking it for each point.
+        xy, side = xy + _NUDGE, max(1.0, np.sqrt(np.median(shapely.area(self.shapes))) / 3)
+        squares = np.floor(xy / side).astype(np.int64)
+        keys = squares @ (1, 2**32)
+        order = np.argsort(keys)
+        _, starts, sizes = np.unique(keys[order], return_index=True, return_counts=True)
+        corners = np.hstack([squares[order[starts]], squares[order[starts]] + 1]) * side
+        square, plots = self._tree.query(shapely.box(*corners.T))
+        sizes, plots = sizes[square], plots.repeat(sizes[square])
+        firsts = starts[square] - (np.cumsum(sizes) - sizes)
+        points = order[np.arange(len(plots)) + firsts.repeat(sizes)]
         inside = shapely.contains_xy(self.shapes[plots], xy[points, 0], xy[points, 1])
         return points[inside], plots[inside]
 

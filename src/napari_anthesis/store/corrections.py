@@ -33,7 +33,7 @@ def same_flowers(a: Boxes, b: Boxes) -> tuple[Array, Array]:
 def in_areas(boxes: Boxes, areas: Boxes) -> Array:
     """Return which boxes have their centre in one of the areas."""
     area, box = near_pairs(areas, boxes, areas.sizes / 2, np.inf)
-    centres, corners = boxes.centres[box], areas.corners[area]
+    centres, corners = boxes[box].centres, areas.corners[area]
     inside = np.zeros(len(boxes), bool)
     inside[box[((centres >= corners[:, :2]) & (centres < corners[:, 2:])).all(1)]] = True
     return inside
@@ -96,6 +96,8 @@ class Corrections:
 
     def overrules(self, detections: Boxes) -> Array:
         """Return which of a model's boxes must not count."""
+        if not any(map(len, self.marks.values())):
+            return np.zeros(len(detections), bool)
         overruled = in_areas(detections, self.complete)
         overruled[same_flowers(self.flowers, detections)[1]] = True
         rejection, box = same_flowers(self.rejected, detections)

@@ -111,7 +111,7 @@ class Overlay:
             max(flowers.plan.searched[min(images.values(), default=0)].flower_px)
         )
         for layer in self.layers:
-            layer.metadata |= {KEY: flowers, RESULT: True}
+            layer.metadata.update({KEY: flowers, RESULT: True})
         if self.boxes not in self.viewer.layers:
             self.viewer.layers.append(self.boxes)
         self._lock()

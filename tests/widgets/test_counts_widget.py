@@ -1,0 +1,136 @@
+import numpy as np
+import pandas as pd
+import pytest
+import rasterio
+from gui import dock, drag, finish, key, look_at, press, press_and_name_a_file, type_into
+from helpers import RED, UTM, lawn, write_tiff
+from qtpy.QtTest import QTest
+from rasterio.transform import Affine
+
+import napari_anthesis as na
+from napari_anthesis.datasets.drawn.meadow import write_meadow
+from napari_anthesis.viewer.image_layers import world_to_pixels
+from napari_anthesis.viewer.show import overlays
+
+
+def column(table, name):
+    place = [table.horizontalHeaderItem(n).text() for n in range(table.columnCount())].index(name)
+    return [table.item(row, place).text() for row in range(table.rowCount())]
+
+
+def test_draw_plots_count_map_and_export(viewer, qtbot, meadow, tmp_path):
+    run = na.detect(meadow, flower_size=16, survey=meadow.with_suffix(".anthesis"))
+    na.show(viewer, flowers=run)
+    panel = dock(viewer, "Counts")
+    press(panel.form.draw)
+    look_at(viewer, 500, 400, 0.8)
+    drag(viewer, (200, 200), (400, 300), (500, 450))
+    drag(viewer, (550, 200), (700, 300), (800, 600))
+    x, y = run.boxes.centres.T - 0.5
+    boxes = [(*s.min(0), *s.max(0)) for s in panel.form.layer.data]
+    inside = [((y > a) & (x > b) & (y < c) & (x < d)).sum() for a, b, c, d in boxes]
+    (tmp_path / "ground.csv").write_text(
+        f"plot,date,count\n1,2024-06-14,{2 * inside[0]}\n3,2024-06-14,1"
+    )
+    type_into(panel.form.ground, tmp_path / "ground.csv")
+    press(panel.count)
+    finish(qtbot, panel)
+    assert np.reshape(column(panel.table, "count"), (2, 4)).astype(int).sum(1).tolist() == inside
+    assert "image over ground 0.50" in panel.agreement.text()
+    assert "line 3: there is no such plot" in panel.agreement.text()
+
+    for control, name in ((panel.export, "c.csv"), (panel.geotiff, "d"), (panel.form.save, "p")):
+        press_and_name_a_file(control, tmp_path / name)
+        finish(qtbot, panel)
+    exported = pd.read_csv(tmp_path / "c.csv")["count"].tolist()
+    assert exported == na.count(run, plots=tmp_path / "p.gpkg")["count"].tolist()
+    press(panel.outline)
+    press(panel.density)
+    finish(qtbot, panel)
+    layer = viewer.layers["flowers per m²"]
+    with rasterio.open(tmp_path / "d.tif") as file, rasterio.open(meadow) as mosaic:
+        for row, across in ((100, 130), (700, 1200), (460, 777)):
+            assert (
+                layer.get_value((row, across), world=True)
+                == next(file.sample([mosaic.xy(row, across)]))[0]
+            )
+    assert panel.notes.text() == ""
+
+    (view,) = overlays(viewer)
+    view.flowers.read_as(view.flowers.plan.reading.changed(0.9))
+    assert not panel.table.isVisible()
+
+
+def test_survey_by_clicking_and_slide_through_the_dates(viewer, qtbot, tmp_path):
+    """The second flight has pixels half as large, and starts half a metre further east."""
+    places = [UTM["transform"], Affine(0.005, 0, 500_000.5, 0, -0.005, 5_760_000)]
+    pictures = [
+        lawn(200, 200, [(100, 60, RED)]),
+        lawn(300, 300, [(100, 120, RED), (200, 200, RED)], 32),
+    ]
+    for name, place, pixels in zip("ba", places, pictures, strict=True):
+        write_tiff(tmp_path / f"{name}.tif", pixels, crs=UTM["crs"], transform=place)
+    panel = dock(viewer, "Counts")
+    panel.tabs.setCurrentIndex(1)
+    season = panel.season
+    assert not season.run.isEnabled()
+    for name in "ab":
+        press_and_name_a_file(season.add, tmp_path / f"{name}.tif")
+    for row, date in enumerate(("20 June 2024", "2024-06-14")):
+        season.table.item(row, 2).setText(date)
+    type_into(season.folder, tmp_path / "out")
+    detect = dock(viewer, "Detect")
+    type_into(detect.form.flower_size, "16cm")
+    press(season.run)
+    finish(qtbot, panel)
+    assert panel.notes.text() == ""
+    assert season.result.counts.groupby("date")["count"].sum().tolist() == [1, 2]
+
+    for _ in range(2):
+        press(season.look)
+    assert len(viewer.layers) == 3
+    (view,) = overlays(viewer)
+    for step, date in enumerate(("2024-06-14", "2024-06-20")):
+        viewer.dims.set_current_step(0, step)
+        QTest.qWait(50)
+        assert viewer.dims.axis_labels[0] == date
+        assert len(view.boxes.data) == step + 1
+        assert detect.form.layer is view.image
+        centre = view.boxes.data_to_world(view.boxes.data[0].mean(0))
+        np.testing.assert_allclose(centre, (59.5, 99.5), atol=1.5)
+        np.testing.assert_allclose(
+            world_to_pixels(view.image, np.array([centre])), [(100, 60 * (step + 1))], atol=3
+        )
+    view.boxes.selected_data = {1}
+    view.boxes.remove_selected()
+    press(season.run)
+    finish(qtbot, panel)
+    assert season.result.counts.groupby("date")["count"].sum().tolist() == [1, 1]
+
+    viewer.layers.clear()
+    viewer.open(tmp_path / "out/flights.anthesis", plugin="napari-anthesis")
+    assert viewer.dims.nsteps[0] == 2
+    assert len(overlays(viewer)[0].boxes.data) == 1
+
+
+def test_review_leads_through_an_audit(viewer, qtbot, tmp_path):
+    drawn = write_meadow(path := tmp_path / "a.tif", 8, 8, scenes=1)
+    na.show(viewer, flowers=na.detect(path, flower_size=16, survey=path.with_suffix(".anthesis")))
+    review = dock(viewer, "Review")
+    review.audit_fold.toggleButton().click()
+    assert not review.audit.done.isEnabled()
+    press(review.audit.go)
+    view, cells = review.overlay(), set()
+    first = view.cell
+    look_at(viewer, 9000, 9000, 2)
+    press(review.audit.done)
+    assert ("out of sight" in review.notes.text(), view.cell) == (True, first)
+    for _ in range(16):
+        cells.add(view.cell)
+        assert view.cell[1].within(view.in_sight()[1]) == view.cell[1]
+        key(viewer, "Y")
+    assert len(cells) == len(view.flowers.corrections.audited) == 16
+    qtbot.waitUntil(lambda: "Audit of 16 cells" in review.audit.figures.text())
+    table = na.count(path.with_suffix(".anthesis"))
+    assert table["estimate"].sum() == pytest.approx(len(drawn), rel=0.02)
+    assert f"({table['low'][0]:,.0f} to {table['high'][0]:,.0f})" in review.audit.figures.text()
