@@ -188,6 +188,11 @@ class Boxes:
         """Return which boxes are accepted at a threshold."""
         return np.asarray((self.scores >= np.float32(threshold)) | self.by_person)
 
+    def touching(self, area: ArrayLike) -> Array:
+        """Return which boxes reach into an area that is given by its corners."""
+        start, end = np.reshape(area, (2, 2))
+        return np.asarray(((self.corners[:, 2:] > start) & (self.corners[:, :2] < end)).all(1))
+
     def by_image(self, count: int) -> list[Boxes]:
         """Split into the boxes of each of `count` images."""
         order = np.argsort(self.images, kind="stable")
@@ -197,6 +202,13 @@ class Boxes:
     def moved(self, index: Array) -> Boxes:
         """Give each image its number in `index`, and drop the boxes of those that get -1."""
         return replace(self, images=index[self.images])[index[self.images] >= 0]
+
+    def in_images(self, numbers: ArrayLike) -> Boxes:
+        """Keep the boxes of some images, which are numbered anew in that order."""
+        kept = np.asarray(numbers, int)
+        index = np.full(max(self.images.max(initial=0), kept.max(initial=0)) + 1, -1, np.int32)
+        index[kept] = np.arange(len(kept))
+        return self.moved(index)
 
     def of_species(self, wanted: Array) -> Boxes:
         """Keep some species, by their numbers, and forget the others' boxes and names."""

@@ -14,6 +14,7 @@ import platformdirs
 from napari_anthesis.errors import AnthesisError, explained, listed
 
 PathLike = str | os.PathLike[str]
+TABLE_FILES = (".csv", ".tsv", ".xlsx")
 COUNT_FILES, DENSITY_FILES = (".csv", ".gpkg"), (".tif", ".tiff")
 
 

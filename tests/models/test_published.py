@@ -43,7 +43,8 @@ def lawns(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def tundra(lawns):
-    na.train(lawns, lawns / "tundra.safetensors", architecture="Tundra", steps=400, device="cpu")
+    name = "Tundra+scaled-init"  # The paper's first weights need several times as many steps.
+    na.train(lawns, lawns / "tundra.safetensors", architecture=name, steps=200, device="cpu")
     return load_model(lawns / "tundra.safetensors")
 
 

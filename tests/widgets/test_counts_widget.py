@@ -5,12 +5,16 @@ import rasterio
 from gui import dock, drag, finish, key, look_at, press, press_and_name_a_file, type_into
 from helpers import RED, UTM, lawn, write_tiff
 from qtpy.QtTest import QTest
+from qtpy.QtWidgets import QAbstractSpinBox, QCheckBox, QComboBox, QLineEdit, QPushButton, QSlider
 from rasterio.transform import Affine
+from superqt import QCollapsible
 
 import napari_anthesis as na
 from napari_anthesis.datasets.drawn.meadow import write_meadow
 from napari_anthesis.viewer.image_layers import world_to_pixels
 from napari_anthesis.viewer.show import overlays
+from napari_anthesis.widgets.detect import DetectWidget
+from napari_anthesis.widgets.train import TrainWidget
 
 
 def column(table, name):
@@ -37,7 +41,7 @@ def test_draw_plots_count_map_and_export(viewer, qtbot, meadow, tmp_path):
     finish(qtbot, panel)
     assert np.reshape(column(panel.table, "count"), (2, 4)).astype(int).sum(1).tolist() == inside
     assert "image over ground 0.50" in panel.agreement.text()
-    assert "line 3: there is no such plot" in panel.agreement.text()
+    assert "Line 3: there is no such plot" in panel.agreement.text()
 
     for control, name in ((panel.export, "c.csv"), (panel.geotiff, "d"), (panel.form.save, "p")):
         press_and_name_a_file(control, tmp_path / name)
@@ -47,7 +51,7 @@ def test_draw_plots_count_map_and_export(viewer, qtbot, meadow, tmp_path):
     press(panel.outline)
     press(panel.density)
     finish(qtbot, panel)
-    layer = viewer.layers["flowers per m²"]
+    layer = viewer.layers["flowers per m², 2024-06-14"]
     with rasterio.open(tmp_path / "d.tif") as file, rasterio.open(meadow) as mosaic:
         for row, across in ((100, 130), (700, 1200), (460, 777)):
             assert (
@@ -134,3 +138,28 @@ def test_review_leads_through_an_audit(viewer, qtbot, tmp_path):
     table = na.count(path.with_suffix(".anthesis"))
     assert table["estimate"].sum() == pytest.approx(len(drawn), rel=0.02)
     assert f"({table['low'][0]:,.0f} to {table['high'][0]:,.0f})" in review.audit.figures.text()
+
+
+def test_choices_are_remembered_but_not_those_of_one_image(viewer, tmp_path):
+    (model := tmp_path / "m.safetensors").touch()
+    detect, train = dock(viewer, "Detect"), dock(viewer, "Train")
+    for field, text in ((detect.form.model, model), (detect.form.flower_size, "9px")):
+        type_into(field, text)
+    train.minutes.setValue(3)
+    form, minutes = (panel := DetectWidget(viewer)).form, TrainWidget(viewer).minutes.value()
+    assert (form.model.path, form.flower_size.text(), minutes) == (str(model), "", 3)
+    panel.close()
+    model.unlink()
+    panel = DetectWidget(viewer)
+    assert panel.form.model.path is None
+    panel.close()
+
+
+@pytest.mark.parametrize("name", ["Detect", "Review", "Train", "Phenology", "Counts"])
+def test_every_control_has_a_tip_and_fits_a_narrow_dock(viewer, name):
+    panel = dock(viewer, name)
+    for fold in panel.findChildren(QCollapsible):
+        fold.toggleButton().click()
+    kinds = (QPushButton, QCheckBox, QLineEdit, QComboBox, QAbstractSpinBox, QSlider)
+    assert [c for c in panel.findChildren(kinds) if not (c.toolTip() or c.parent().toolTip())] == []
+    assert panel.widget().minimumSizeHint().width() <= panel.minimumWidth() - 15

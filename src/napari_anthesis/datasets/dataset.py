@@ -83,14 +83,12 @@ class Dataset:
 
     def subset(self, numbers: Sequence[int]) -> Dataset:
         """Return some of the images, with their labels."""
-        index = np.full(len(self.mosaics), -1, np.int32)
-        index[list(numbers)] = np.arange(len(numbers))
         return replace(
             self,
             mosaics=tuple(self.mosaics[n] for n in numbers),
-            boxes=self.boxes.moved(index),
-            crowds=self.crowds.moved(index),
-            checked=None if self.checked is None else self.checked.moved(index),
+            boxes=self.boxes.in_images(numbers),
+            crowds=self.crowds.in_images(numbers),
+            checked=None if self.checked is None else self.checked.in_images(numbers),
         )
 
     def among(self, mosaics: Sequence[Mosaic]) -> Dataset:

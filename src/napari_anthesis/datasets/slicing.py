@@ -84,7 +84,7 @@ def slice_images(
     with written_whole(target) as draft:
         for (number, area), group in zip(areas, groups.tolist(), strict=True):
             mosaic, own = labelled.mosaics[number], flowers[number]
-            for window in cutter(area, own[_touching(own, area)], tile, overlap):
+            for window in cutter(area, own[own.touching(area)], tile, overlap):
                 centres = own.centres.clip(0, np.array(mosaic.bounds[2:]) - 0.5)
                 inside = np.asarray(((centres >= window[:2]) & (centres < window[2:])).all(1))
                 stem = stems[number].with_name(f"{stems[number].name}_x{window.x0}_y{window.y0}")
@@ -93,7 +93,7 @@ def slice_images(
                 ):
                     edges = (own[~inside & (own.sizes > 0)], crowds[number])
                     labels.append(_cut(own[inside], window, len(images)))
-                    ignored += [_cut(b[_touching(b, window)], window, len(images)) for b in edges]
+                    ignored += [_cut(b[b.touching(window)], window, len(images)) for b in edges]
                     images.append(ImageInfo(name, *window.shape[::-1], date=mosaic.info.date))
                     place = {"source": str(mosaic.info), "x": window.x0, "y": window.y0}
                     rows.append({"group": f"{Path(output).name} {group + 1}"} | place)
@@ -124,7 +124,7 @@ def _regular(area: Window, flowers: Boxes, tile: int, overlap: int) -> Iterator[
 def _sparing(area: Window, flowers: Boxes, tile: int, overlap: int) -> Iterator[Window]:
     """Cut rows, then each row by itself."""
     for y0, y1 in _spans(area.y0, area.y1, flowers.corners[:, 1::2], tile, overlap):
-        row = flowers[_touching(flowers, Window(area.x0, y0, area.x1, y1))]
+        row = flowers[flowers.touching(Window(area.x0, y0, area.x1, y1))]
         for x0, x1 in _spans(area.x0, area.x1, row.corners[:, ::2], tile, overlap):
             yield Window(x0, y0, x1, y1)
 
@@ -140,12 +140,6 @@ def _spans(start: int, end: int, flowers: Array, tile: int, overlap: int) -> lis
         harmed = (flowers[:, :1] < places) & (flowers[:, 1:] > places + overlap)
         cuts.append(int(places[harmed.sum(0).argmin()]))
     return [(a, min(b + overlap, end)) for a, b in itertools.pairwise([start, *cuts, end])]
-
-
-def _touching(boxes: Boxes, window: Window) -> Array:
-    return np.asarray(
-        ((boxes.corners[:, 2:] > window[:2]) & (boxes.corners[:, :2] < window[2:])).all(1)
-    )
 
 
 def _cut(boxes: Boxes, window: Window, image: int) -> Boxes:

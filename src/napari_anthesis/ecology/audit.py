@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import math
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,6 @@ from napari_anthesis.ecology.sampling import FEWEST, STRATA, Cells, plan
 from napari_anthesis.errors import AnthesisError
 from napari_anthesis.imagery.raster import Window
 from napari_anthesis.store.audits import Draw, keep_draws, read_draws
-from napari_anthesis.store.corrections import Corrections
 from napari_anthesis.store.reading import NO_MODEL
 from napari_anthesis.store.run import Run
 
@@ -81,8 +80,7 @@ class Audit:
         if not (draws := read_draws(run)):
             return None
         run = run.now()
-        raw = Corrections(run.species, run.corrections.renaming)
-        return cls(run, draws, replace(run, frozen=raw).boxes.by_image(len(run.images)))
+        return cls(run, draws, run.uncorrected().boxes.by_image(len(run.images)))
 
     @property
     def done(self) -> int:

@@ -18,6 +18,7 @@ from napari_anthesis.tables import Table
 FEWEST_PLOTS = 4
 METHOD = "calibrated by {} ground counts; flowers on the ground"
 
+_MOST_CAUSES = 10
 _RATIOS = ["species", "pairs", "plots", "ratio", "low", "high", "mean_ratio", "sd_ratio"]
 
 
@@ -99,9 +100,11 @@ class GroundCheck:
                 f"{row.species or 'All flowers'}: image over ground {row.ratio:.2f}{limits}; "
                 f"of {row.pairs} pairs {row.mean_ratio:.2f}{spread}"
             )
-        problems = [f"line {row.line}: {row.problem}" for row in self.unmatched.itertuples()]
-        if problems:
-            lines.append(f"{len(problems)} of {len(self.rows)} have no match: {listed(problems)}")
+        causes = list(self.unmatched.groupby("problem", sort=False)["line"])
+        if causes:
+            lines.append(f"{len(self.unmatched)} of {len(self.rows)} ground counts have no match.")
+        for problem, own in causes[:_MOST_CAUSES]:
+            lines.append(f"Line {listed(list(map(str, own.unique())), 3)}: {problem}")
         return "\n".join(lines)
 
 

@@ -60,6 +60,10 @@ class Density:
         own = self.counts if species is None else self.counts[..., [self.species.index(species)]]
         return np.asarray(own.sum(2) / np.where(self.seen > 0, self.seen, np.nan), np.float32)
 
+    def shown(self, species: str | None = None) -> Array:
+        """Return the values for a picture: without slivers of cells, which a flower makes glare."""
+        return np.where(self.seen > self.seen.max() / 4, self.values(species), np.float32("nan"))
+
     def save(self, path: PathLike) -> None:
         """Write a GeoTIFF: all flowers, then each species, then the ground that was seen."""
         import rasterio
@@ -84,6 +88,12 @@ class Density:
         ):
             file.write(np.array(bands))
             file.descriptions = (*names, f"{self.unit} seen")
+
+
+def brightest(*maps: Array) -> float:
+    """Return the top of a colour scale for some maps."""
+    values = np.concatenate([own[own > 0] for own in maps])
+    return float(np.quantile(values, 0.99)) if len(values) else 1.0
 
 
 def density(

@@ -76,16 +76,11 @@ def ground_figure(check: GroundCheck) -> Figure:
     return figure
 
 
-def brightest(values: np.typing.NDArray[np.float32]) -> float:
-    """Return the top of a map's colour scale, which slivers of cells along its edge do not set."""
-    return float(np.quantile(values[values > 0], 0.99)) if (values > 0).any() else 1.0
-
-
-def density_figure(density: Density) -> Figure:
+def density_figure(density: Density, top: float) -> Figure:
     """Draw a small map, with grey where nothing was seen."""
     figure = Figure((3.2, 2.5), layout="constrained")
-    axes, values = figure.subplots(), density.values()
-    shown = axes.imshow(values, "magma", vmin=0, vmax=brightest(values), interpolation="nearest")
+    axes, values = figure.subplots(), density.shown()
+    shown = axes.imshow(values, "magma", vmin=0, vmax=top, interpolation="nearest")
     axes.set(xticks=[], yticks=[], facecolor="lightgrey")
     figure.colorbar(shown, label=f"Flowers per {density.unit.replace('2', '²')}", shrink=0.85)
     return figure

@@ -130,11 +130,10 @@ def _people(
     shared = np.logical_and.reduce([covered for _, covered in placed])
     if not shared.any():
         raise AnthesisError(f"{listed(list(map(str, files)))} have no image in common.")
-    index = np.where(shared, np.cumsum(shared) - 1, -1)
-    ground = dataset.subset(np.flatnonzero(shared).tolist())
+    ground = dataset.subset(numbers := np.flatnonzero(shared).tolist())
     sides = [(predictions, threshold), *((own.boxes, None) for own, _ in placed)]
     scores = [
-        score(_trial(ground, boxes.moved(index), trial.rule, not trial.by_species), least)
+        score(_trial(ground, boxes.in_images(numbers), trial.rule, not trial.by_species), least)
         for boxes, least in sides
     ]
     names = [subject, *distinct_names(files, taken=[subject])]

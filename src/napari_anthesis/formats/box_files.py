@@ -13,6 +13,7 @@ from defusedxml import ElementTree
 
 from napari_anthesis.errors import AnthesisError, explained
 from napari_anthesis.files import (
+    TABLE_FILES,
     check_new_folder,
     check_writable,
     existing,
@@ -161,7 +162,7 @@ def read_box_file(
         return read_map(path, images)
     if suffix == ".json":
         return coco.read_coco(path, labels)
-    if suffix in (".csv", ".tsv"):
+    if suffix in TABLE_FILES:
         return other_tables.read_csv(path, images)
     if suffix == ".txt":
         return yolo.read_yolo(path, images)

@@ -118,6 +118,11 @@ class Run:
         """Return the run with the corrections of this moment, which later edits do not reach."""
         return replace(self, frozen=self.corrections)
 
+    def uncorrected(self) -> Run:
+        """Return the run as the model made it, but for the names of the species."""
+        now = self.corrections
+        return replace(self, frozen=Corrections(now.names, now.renaming))
+
     def ground(self, image: int) -> Ground:
         """Return what was seen of one of the images."""
         gaps = functools.partial(self.survey.gaps, self.key, image)

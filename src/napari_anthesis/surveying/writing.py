@@ -11,7 +11,7 @@ from typing import Any
 import pandas as pd
 
 from napari_anthesis.ecology import figures
-from napari_anthesis.ecology.density import Density
+from napari_anthesis.ecology.density import Density, brightest
 from napari_anthesis.pages import embedded, html_table, write_page
 from napari_anthesis.plotting import rendered
 from napari_anthesis.surveying.outcome import RECORD, REPORT, Surveyed, read_record, write_record
@@ -71,6 +71,8 @@ def _write_report(result: Surveyed, maps: Mapping[int, Density], path: Path) -> 
     seasons = {"Seasons of the sites": result.site_season, "Seasons of the plots": result.season}
     if result.season is result.site_season:
         seasons = {"Seasons": result.season}
+    top = brightest(*(density.shown() for density in maps.values())) if maps else 1
+    map_figure = functools.partial(figures.density_figure, top=top)
     ground, season = result.ground, result.season
     flights = [
         {"flight": f.name, "site": f.site, "date": f.date, "counted": "no" if f.problem else "yes"}
@@ -94,7 +96,7 @@ def _write_report(result: Surveyed, maps: Mapping[int, Density], path: Path) -> 
             _table(ground.unmatched),
         ),
         maps=[
-            (result.flights[number], picture(figures.density_figure, density, "png"))
+            (result.flights[number], picture(map_figure, density, "png"))
             for number, density in list(maps.items())[:_MOST_MAPS]
         ],
         counts=_table(result.counts.drop(columns=["model", "threshold"])),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,13 +18,12 @@ from napari_anthesis.errors import AnthesisError, listed, warn
 from napari_anthesis.evaluation.judging import judge_boxes, judge_counts
 from napari_anthesis.evaluation.matching import Rule
 from napari_anthesis.evaluation.result import Evaluation
-from napari_anthesis.files import PathLike, existing, output_named
+from napari_anthesis.files import TABLE_FILES, PathLike, existing, output_named
 from napari_anthesis.formats.annotations import Annotations, match_images
 from napari_anthesis.formats.box_files import read_box_file
 from napari_anthesis.formats.count_table import read_counts
 from napari_anthesis.phenology.curves import Curves
 from napari_anthesis.progress import Progress, silent
-from napari_anthesis.store.corrections import Corrections
 from napari_anthesis.store.database import SUFFIX
 from napari_anthesis.store.reading import LOWEST_SCORE, NO_MODEL
 from napari_anthesis.store.run import Run
@@ -110,41 +110,29 @@ def evaluate(
     elif not isinstance(predictions, Run) and existing(predictions).suffix.lower() == SUFFIX:
         predictions = open_run(predictions)
 
-    counted = None
+    judging = partial(judge_boxes, rule=rule, ignore_species=ignore_species, people=files)
     if isinstance(predictions, Run):
         run = predictions.at(threshold)
-        whole, labelled, found = labelled, _searched(labelled, run), _uncorrected(run, labelled)
-        before, after = (len(d.on_checked_ground(d.boxes)) for d in (whole, labelled))
+        searched = _searched(labelled, run)
+        before, after = (len(d.on_checked_ground(d.boxes)) for d in (labelled, searched))
         if lost := before - after:
             notes.append(
                 f"{lost} labels lie on ground that the run did not search, and are left out."
             )
-        subject, threshold = run.method.model, run.threshold
+        found = _uncorrected(run, labelled)
+        result = judging(searched, found, run.method.model, threshold=run.threshold)
+    elif (path := existing(predictions)).suffix.lower() in TABLE_FILES and (
+        counts := read_counts(path)
+    ):
+        if files or threshold:
+            raise AnthesisError(
+                f"{path.name} has only counts, so people and a threshold do not apply."
+            )
+        result = judge_counts(labelled, counts, ignore_species=ignore_species)
     else:
-        path = existing(predictions)
-        counted = read_counts(path) if path.suffix.lower() in (".csv", ".tsv") else None
         coco = labelled.source if labelled.source and labelled.source.is_file() else None
-        subject = path.name
-        found = (
-            Annotations((), labelled.boxes[:0])
-            if counted
-            else read_box_file(path, labelled.images, coco)
-        )
-    if counted and (files or threshold):
-        raise AnthesisError(f"{subject} has only counts, so people and a threshold do not apply.")
-    result = (
-        judge_counts(labelled, counted, ignore_species=ignore_species)
-        if counted
-        else judge_boxes(
-            labelled,
-            found,
-            subject,
-            rule,
-            threshold=threshold,
-            ignore_species=ignore_species,
-            people=files,
-        )
-    )
+        found = read_box_file(path, labelled.images, coco)
+        result = judging(labelled, found, path.name, threshold=threshold)
     result = replace(result, notes=(*notes, *result.notes))
     for note in result.notes:
         warn(note)
@@ -172,16 +160,11 @@ def _uncorrected(run: Run, dataset: Dataset) -> Annotations:
         raise AnthesisError(
             "No model has searched these images, so there is none to judge. Detect first."
         )
-    named = run.corrections
-    plain = replace(run, frozen=Corrections(named.names, named.renaming))
-    found = Annotations(run.images, plain.at(LOWEST_SCORE).boxes.of_species(named.renaming))
-    index = match_images(run.images, dataset.images, "The run")
-    if (index < 0).all():
-        return found
-    images = tuple(image for image, n in zip(run.images, index, strict=True) if n >= 0)
-    return Annotations(
-        images, found.boxes.moved(np.where(index < 0, -1, np.cumsum(index >= 0) - 1))
-    )
+    plain = run.uncorrected().at(LOWEST_SCORE)
+    boxes = plain.boxes.of_species(plain.corrections.renaming)
+    labelled = match_images(run.images, dataset.images, "The run") >= 0
+    numbers = np.flatnonzero(labelled | ~labelled.any())
+    return Annotations(tuple(run.images[n] for n in numbers), boxes.in_images(numbers))
 
 
 def _searched(dataset: Dataset, run: Run) -> Dataset:

@@ -118,7 +118,7 @@ class Editor:
     def uncheck(self, image: int, window: Window) -> None:
         """Take back the checked areas that reach into a window. Their boxes stay."""
         areas = self.flowers.corrections.checked
-        chosen = areas.ids[(areas.images == image) & _touching(areas, np.array(window))]
+        chosen = areas.ids[(areas.images == image) & areas.touching(window)]
         if not len(chosen):
             raise AnthesisError("No checked area is in sight.")
         self._commit(lambda _: Change("uncheck an area", removed=chosen.tolist()))
@@ -196,17 +196,11 @@ class Editor:
         added = Corrections(names, np.empty(0), new, marks.get(REJECTED, old[:0]))
         kept = added.overrules(others)
         for area in marks.get(CHECKED, marks.get(AUDITED, old[:0])).corners:
-            kept |= _touching(others, area)
+            kept |= others.touching(area)
         while not kept[touched := same_flowers(others[kept], others)[1]].all():
             kept[touched] = True
         flowers = Boxes.join([new, others[kept]], new.names)
         return Change(what, marks | {FLOWER: flowers}, old.ids[is_mark(old)].tolist())
-
-
-def _touching(boxes: Boxes, area: Array) -> Array:
-    return np.asarray(
-        ((boxes.corners[:, 2:] > area[:2]) & (boxes.corners[:, :2] < area[2:])).all(1)
-    )
 
 
 def _tidy(name: str) -> str:

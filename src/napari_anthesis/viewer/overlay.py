@@ -314,9 +314,10 @@ class Overlay:
             self._bring(self.checked)
 
     def _bring(self, layer: Shapes | Image | Points) -> None:
-        """Put a layer just above the image, without selecting it."""
+        """Put a layer above the image and just below the boxes, without selecting it."""
         layers = self.viewer.layers
         if layer not in layers and self.image in layers:
             active = layers.selection.active
-            layers.insert(layers.index(self.image) + 1, layer)
+            below = layers.index(self.boxes) if self.boxes in layers else 0
+            layers.insert(max(below, layers.index(self.image) + 1), layer)
             layers.selection.active = active

@@ -7,8 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import shapely
 
-from napari_anthesis.ecology.density import Density
-from napari_anthesis.ecology.figures import brightest
+from napari_anthesis.ecology.density import Density, brightest
 from napari_anthesis.ecology.plots import Placed, Plots
 from napari_anthesis.errors import AnthesisError
 from napari_anthesis.imagery.opening import layer_mosaics
@@ -60,7 +59,7 @@ def show_plots(viewer: Viewer, image: Image, placed: Placed) -> None:
 
 def show_density(viewer: Viewer, image: Image, density: Density, species: str | None) -> None:
     """Lay flowers per square metre over an image. The status bar gives a cell's value."""
-    values = density.values(species)
+    values = density.shown(species)
     origin, down, across = density.grid.to_pixels(np.array([(0.5, 0.5), (0.5, 1.5), (1.5, 0.5)]))
     to_image = np.eye(3)
     to_image[:2] = np.column_stack([down - origin, across - origin, origin - 0.5])[::-1]
@@ -69,7 +68,8 @@ def show_density(viewer: Viewer, image: Image, density: Density, species: str | 
         style = {"colormap": "magma", "opacity": 0.6, "units": image.units[-2:]}
         layer = viewer.add_image(values, metadata={RESULT: "density"}, **style)
     layer.data, layer.affine, layer.visible = values, plane_to_world(image) @ to_image, True
-    layer.name = f"{species or 'flowers'} per {density.unit.replace('2', '²')}"
+    name = f"{species or 'flowers'} per {density.unit.replace('2', '²')}"
+    layer.name = f"{name}, {density.grid.image.date}" if density.grid.image.date else name
     layer.contrast_limits = layer.contrast_limits_range = (0, brightest(values))
 
 

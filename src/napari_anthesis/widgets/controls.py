@@ -29,6 +29,7 @@ from napari_anthesis.files import PathLike
 from napari_anthesis.imagery.opening import IMAGE_SUFFIXES
 from napari_anthesis.progress import Step, time_left
 from napari_anthesis.widgets.jobs import Job, Work
+from napari_anthesis.widgets.settings import keep, recalled
 
 TABLES = "Tables (*.csv *.tsv *.txt *.xlsx)"
 IMAGES = f"Images ({' '.join(f'*{s} *{s.upper()}' for s in IMAGE_SUFFIXES)})"
@@ -105,6 +106,27 @@ def row(*controls: QWidget) -> QWidget:
     return holder
 
 
+def ask(
+    parent: QWidget,
+    title: str,
+    kinds: str | None,
+    *,
+    several: bool = False,
+    start: str | None = None,
+) -> list[str]:
+    """Ask for files of some kinds, or else for a folder, starting where the last was chosen."""
+    dialog = QFileDialog(parent, title, start or recalled("folder"), kinds or "")
+    modes = QFileDialog.FileMode
+    dialog.setFileMode(
+        modes.ExistingFiles if several else modes.ExistingFile if kinds else modes.Directory
+    )
+    paths = list(dialog.selectedFiles()) if dialog.exec() else []
+    dialog.deleteLater()
+    if paths:
+        keep("folder", Path(paths[0]).parent)
+    return paths
+
+
 class PathField(QLineEdit):  # type: ignore[misc]
     """A path that is typed or chosen."""
 
@@ -120,13 +142,7 @@ class PathField(QLineEdit):  # type: ignore[misc]
         """Make a button that chooses a file of some kinds, or a folder."""
 
         def choose() -> None:
-            start = self.path or ""
-            path = (
-                QFileDialog.getOpenFileName(self, title, start, kinds)[0]
-                if kinds
-                else QFileDialog.getExistingDirectory(self, title, start)
-            )
-            if path:
+            for path in ask(self, title, kinds, start=self.path):
                 self.setText(path)
                 self.editingFinished.emit()
 
@@ -214,7 +230,8 @@ class Panel(QScrollArea):  # type: ignore[misc]
     ) -> None:
         """Ask for a file of one of some kinds, each with its extension, and write it as a job."""
         filters = {f"{kind} (*{suffix})": kind for kind, suffix in kinds.items()}
-        dialog = QFileDialog(self, f"Save {what}", str(Path(start).parent), ";;".join(filters))
+        folder = str(Path(start).parent) if Path(start).is_absolute() else recalled("folder")
+        dialog = QFileDialog(self, f"Save {what}", folder, ";;".join(filters))
         dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
         # The dialog adds the extension itself, so that it asks before any file is replaced.
         dialog.setDefaultSuffix(next(iter(kinds.values())))

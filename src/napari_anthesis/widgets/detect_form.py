@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from napari.layers import Image, Layer, Shapes
 from qtpy.QtCore import Signal
-from qtpy.QtWidgets import QDoubleSpinBox, QFileDialog, QFormLayout, QLineEdit, QWidget
+from qtpy.QtWidgets import QDoubleSpinBox, QFormLayout, QLineEdit, QWidget
 
 from napari_anthesis.errors import AnthesisError
 from napari_anthesis.imagery.flower_size import SMALLEST
@@ -27,11 +27,13 @@ from napari_anthesis.widgets.controls import (
     TABLES,
     Panel,
     PathField,
+    ask,
     button,
     folded,
     menu,
     row,
 )
+from napari_anthesis.widgets.settings import remember
 
 if TYPE_CHECKING:
     from napari import Viewer
@@ -124,6 +126,8 @@ class DetectForm(QWidget):  # type: ignore[misc]
         rare_form.addRow("Least NDVI", self.min_ndvi)
         form.addRow(folded("More", rare))
 
+        remember(model=self.model, device=self.device)
+        self._last_model = self.model.path
         self.image.activated.connect(lambda _: self._image_chosen())
         events = viewer.layers.events
         for event in (events.inserted, events.removed, events.renamed):
@@ -186,7 +190,7 @@ class DetectForm(QWidget):  # type: ignore[misc]
         """Fill in the settings of a run that is shown again; its model may be by its survey."""
         reading, method = plan.reading, plan.method
         model = survey and survey.parent / f"{method.model_name}.safetensors"
-        if model and model.is_file() and not self.model.path:
+        if model and model.is_file() and self.model.path in (None, self._last_model):
             self.model.setText(str(model))
         if method.flower_size_from == GIVEN:
             self.flower_size.setText(method.flower_size)
@@ -218,16 +222,11 @@ class DetectForm(QWidget):  # type: ignore[misc]
             show(self.viewer, open_images(paths))
 
     def _open_files(self) -> None:
-        self.open(
-            QFileDialog.getOpenFileNames(
-                self, "Open images", "", IMAGES.replace(" (", f" and surveys (*{SUFFIX} ")
-            )[0]
-        )
+        kinds = IMAGES.replace(" (", f" and surveys (*{SUFFIX} ")
+        self.open(ask(self, "Open images", kinds, several=True))
 
     def _open_folder(self) -> None:
-        self.open(
-            list(filter(None, [QFileDialog.getExistingDirectory(self, "Open a folder of photos")]))
-        )
+        self.open(ask(self, "Open a folder of photos", None))
 
     def _list_layers(self) -> None:
         """List the user's layers. A new image is chosen; otherwise the choice stays."""
@@ -280,7 +279,7 @@ class DetectForm(QWidget):  # type: ignore[misc]
         self._band_counts = counts
         known = "From each photo" if len(dates) > 1 else f"{next(iter(dates))}, from the file"
         self.date.setPlaceholderText("Unknown; type it as 2024-06-14" if None in dates else known)
-        self._form.setRowVisible(self.frames, self.layer is not None and self.layer.ndim > 2)
+        self._form.setRowVisible(self.frames, len(mosaics) > 1)
         self.image_changed.emit()
 
     def _draw_region(self) -> None:

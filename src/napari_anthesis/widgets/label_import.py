@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from napari.layers import Points, Shapes
-from qtpy.QtWidgets import QCheckBox, QFileDialog, QWidget
+from qtpy.QtWidgets import QCheckBox, QWidget
 
 from napari_anthesis.boxes import UNNAMED
 from napari_anthesis.datasets.dataset import Dataset
 from napari_anthesis.datasets.reading import read_labels
 from napari_anthesis.errors import AnthesisError
 from napari_anthesis.viewer.editor import Editor
-from napari_anthesis.viewer.image_layers import RESULT
+from napari_anthesis.viewer.image_layers import users_layers
 from napari_anthesis.viewer.label_layers import layer_labels
 from napari_anthesis.viewer.overlay import Overlay
-from napari_anthesis.widgets.controls import Panel, button, menu, row, stack
+from napari_anthesis.widgets.controls import Panel, ask, button, menu, row, stack
 
 if TYPE_CHECKING:
     from napari import Viewer
@@ -50,11 +50,7 @@ class LabelImport(QWidget):  # type: ignore[misc]
 
     def refresh(self) -> None:
         """List the layers that may hold labels."""
-        layers = [
-            x
-            for x in self._viewer.layers
-            if isinstance(x, Points | Shapes) and RESULT not in x.metadata
-        ]
+        layers = users_layers(self._viewer, Points | Shapes)
         if layers != self._layers:
             self._layers = layers
             self.layer.clear()
@@ -71,7 +67,7 @@ class LabelImport(QWidget):  # type: ignore[misc]
 
     def _from_file(self) -> None:
         mosaics = self._overlay().mosaics()
-        if path := QFileDialog.getOpenFileName(self, "Take labels", "", LABEL_FILES)[0]:
+        for path in ask(self, "Take labels", LABEL_FILES):
             self._take(read_labels(path, image=mosaics), named_only=False)
 
     def _take(self, labels: Dataset, *, named_only: bool) -> None:

@@ -19,6 +19,7 @@ from napari_anthesis.widgets.controls import Panel, allow, button, label, row
 from napari_anthesis.widgets.curve_form import CurveForm
 from napari_anthesis.widgets.follower import Follower, open_widget
 from napari_anthesis.widgets.picture import DPI, Picture
+from napari_anthesis.widgets.settings import remember
 
 if TYPE_CHECKING:
     from napari import Viewer
@@ -75,6 +76,9 @@ class PhenologyWidget(Panel):
         self.busy_changed.connect(self._soon.start)
         self._follower.look()
         self._refresh()
+        remember(curves=self.form.source)
+        if self.form.source.path:
+            self.form.changed.emit()
 
     def showEvent(self, event: object) -> None:
         """Catch up with what changed while another tab was in front."""

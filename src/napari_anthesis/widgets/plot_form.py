@@ -13,6 +13,7 @@ from napari_anthesis.viewer import marks
 from napari_anthesis.viewer.image_layers import users_layers
 from napari_anthesis.viewer.plot_layers import layer_plots
 from napari_anthesis.widgets.controls import TABLES, Panel, PathField, button, folded, menu, row
+from napari_anthesis.widgets.settings import remember
 
 if TYPE_CHECKING:
     from napari import Viewer
@@ -49,7 +50,7 @@ class PlotForm(QWidget):  # type: ignore[misc]
         self.camera = QDoubleSpinBox(
             maximum=5000,
             suffix=" m",
-            specialValueText="From each photo",
+            specialValueText="From tags",
             toolTip="How high above the ground photos were taken, straight down.",
         )
         self._form = form = QFormLayout(self)
@@ -69,6 +70,7 @@ class PlotForm(QWidget):  # type: ignore[misc]
         rare.addRow("Density cell", self.cell)
         rare.addRow("Camera height", self.camera)
         form.addRow(folded("More", holder))
+        remember(plots=self.file, grid=self.grid, plot_names=self.names, cell=self.cell)
         self.kind.currentIndexChanged.connect(lambda _: self._show_rows())
         events = viewer.layers.events
         for event in (events.inserted, events.removed, events.renamed):

@@ -185,7 +185,7 @@ class ReviewWidget(Panel):
             )
             allow(control, None if what else f"There is nothing to {control.text().lower()}.")
         for control in (self.earlier, self.later):
-            control.setVisible(overlay.image.ndim > 2)
+            control.setVisible(len(overlay.numbers) > 1)
 
     def _bind_keys(self, layer: Shapes | None) -> None:
         if layer is not self._keyed:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 from qtpy.QtCore import QUrl
 from qtpy.QtGui import QDesktopServices
-from qtpy.QtWidgets import QFileDialog, QWidget
+from qtpy.QtWidgets import QWidget
 
 from napari_anthesis.ecology.figures import season_figure
 from napari_anthesis.errors import AnthesisError
@@ -25,6 +25,7 @@ from napari_anthesis.widgets.controls import (
     Panel,
     PathField,
     allow,
+    ask,
     button,
     label,
     menu,
@@ -109,11 +110,11 @@ class SeasonForm(QWidget):  # type: ignore[misc]
             self.table.add([replace(flight, date=date)])
 
     def _add_images(self) -> None:
-        if paths := QFileDialog.getOpenFileNames(self, "Add mosaics", "", IMAGES)[0]:
+        if paths := ask(self, "Add mosaics", IMAGES, several=True):
             self.add_flights(pd.DataFrame({"image": paths}))
 
     def _load(self) -> None:
-        if path := QFileDialog.getOpenFileName(self, "Choose a table of flights", "", TABLES)[0]:
+        for path in ask(self, "Choose a table of flights", TABLES):
             self.add_flights(path)
 
     def open(self, folder: Path) -> None:

@@ -16,6 +16,7 @@ from napari_anthesis.widgets.detect import DetectWidget
 from napari_anthesis.widgets.evaluation import EvaluationForm
 from napari_anthesis.widgets.follower import Follower, open_widget
 from napari_anthesis.widgets.jobs import in_worker
+from napari_anthesis.widgets.settings import remember
 from napari_anthesis.widgets.worker import worker
 
 if TYPE_CHECKING:
@@ -66,6 +67,7 @@ class TrainWidget(Panel):
             self._detect,
         )
         self.evaluation = EvaluationForm(napari_viewer, self, lambda: self._follower.overlay)
+        remember(minutes=self.minutes, architecture=self.architecture)
         form = QFormLayout()
         form.addRow("Time", self.minutes)
         form.addRow("Network", self.architecture)
