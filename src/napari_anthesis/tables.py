@@ -188,7 +188,9 @@ class Table:
         """Return a column as text; one that is absent is empty."""
         if column not in self:
             return [""] * len(self.cells)
-        return list(self.cells[column].str.replace(f"^'({_FORMULA})", r"\1", regex=True))
+        texts: list[str] = self.cells[column].tolist()
+        plain = {text: text[1:] for text in set(texts) if re.match(f"'{_FORMULA}", text)}
+        return [plain.get(text, text) for text in texts] if plain else texts
 
     def numbers(self, column: str, *, blanks: bool = False) -> Array:
         """Return a column as numbers, with NaN for `blanks` where they are allowed."""

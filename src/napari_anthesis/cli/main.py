@@ -1,5 +1,7 @@
 """The `anthesis` command."""
 
+import atexit
+import gc
 import io
 import logging
 import sys
@@ -13,6 +15,8 @@ from napari_anthesis.cli import demo, ecology, finding, labels, learning, season
 from napari_anthesis.cli.console import note
 from napari_anthesis.errors import AnthesisError
 from napari_anthesis.version import __version__
+
+_NEW_OBJECTS = 200_000
 
 app = typer.Typer(
     add_completion=False,
@@ -51,6 +55,9 @@ def about(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Run a command. A user's mistake ends it with one message, and no traceback."""
+    # Collecting garbage while torch loads, and again at the end, takes a sixth of a short run.
+    gc.set_threshold(_NEW_OBJECTS)
+    atexit.register(gc.freeze)
     # tifffile logs what it finds odd; what matters of that comes back as an error.
     logging.getLogger("tifffile").setLevel(logging.CRITICAL)
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy import special
 
 from napari_anthesis.boxes import Array
 from napari_anthesis.ecology.count_table import CountTable, read_count_table, whole_count_table
 from napari_anthesis.ecology.ground_counts import matched, read_ground_counts
+from napari_anthesis.ecology.sampling import reach
 from napari_anthesis.errors import AnthesisError, listed, warn
 from napari_anthesis.files import PathLike
 from napari_anthesis.tables import Table
@@ -56,7 +56,7 @@ class GroundCheck:
         for species, own in self.pairs.groupby("species", sort=False):
             each = (own["count"] / own["ground"])[own["ground"] > 0]
             ratio, error, plots = _ratio(own)
-            low, high = ratio * np.exp(error * _reach(plots) * np.array([-1, 1]))
+            low, high = ratio * np.exp(error * reach(plots - 1) * np.array([-1, 1]))
             rows.append((species, len(own), plots, ratio, low, high, each.mean(), each.std()))
         return CountTable(CountTable(rows, columns=_RATIOS).round(4))
 
@@ -153,10 +153,6 @@ def _ratio(pairs: pd.DataFrame) -> tuple[float, float, int]:
     return seen / there, np.sqrt(variance + 1 / there**2), plots
 
 
-def _reach(plots: int) -> float:
-    return float(special.stdtrit(max(plots - 1, 1), 0.975))
-
-
 def _predicted(pairs: pd.DataFrame, counts: Array) -> Array:
     """Return the estimate and the limits of the ground count for each count in an image.
 
@@ -168,5 +164,5 @@ def _predicted(pairs: pd.DataFrame, counts: Array) -> Array:
     scatter = squares * np.maximum(
         (estimate + 1) / expected.sum(), estimate**2 / (expected**2).sum()
     )
-    margin = _reach(plots) * np.sqrt(scatter + (error * estimate) ** 2 + 0.25)
+    margin = reach(plots - 1) * np.sqrt(scatter + (error * estimate) ** 2 + 0.25)
     return np.column_stack([estimate, (estimate - margin).clip(0), estimate + margin])

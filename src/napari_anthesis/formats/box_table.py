@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -50,7 +51,9 @@ def box_tables(source: BoxSource) -> Iterator[tuple[Boxes, pd.DataFrame]]:
         if any(image.georeference for image in images):
             x, y = on_map(source, boxes, boxes.centres).round(9).T
             columns |= {"x": x, "y": y, "crs": crs[boxes.images]}
-        yield boxes, pd.DataFrame(columns)
+        # Left to itself, pandas would check every name to give its column a type of text.
+        kinds = {name: pd.Series(own, dtype=own.dtype) for name, own in columns.items()}
+        yield boxes, pd.DataFrame(kinds, copy=False)
 
 
 def on_map(source: BoxSource, boxes: Boxes, pixels: Array, crs: str | None = None) -> Array:
@@ -70,8 +73,11 @@ def write_csv(source: BoxSource, path: Path) -> None:
 def write_rows(path: Path, parts: Iterable[pd.DataFrame]) -> None:
     """Write the parts of a table as one CSV file."""
     with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, lineterminator="\n")
         for number, rows in enumerate(parts):
-            defused(rows).to_csv(file, header=number == 0, index=False, lineterminator="\n")
+            writer.writerows([list(rows)] * (number == 0))
+            columns = (c.to_numpy(object, na_value=None).tolist() for _, c in defused(rows).items())
+            writer.writerows(zip(*columns, strict=True))
 
 
 def table_images(table: Table) -> tuple[tuple[ImageInfo, ...], Array]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import itertools
 import shutil
+import struct
 import warnings
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
@@ -21,16 +22,16 @@ from napari_anthesis.errors import AnthesisError, explained
 from napari_anthesis.files import written_whole
 from napari_anthesis.formats.annotations import Annotations, BoxSource, match_images
 from napari_anthesis.formats.box_table import COLUMNS, box_tables, from_table, on_map
+from napari_anthesis.formats.geojson import write_geojson
 from napari_anthesis.imagery.georeference import LONGITUDE_LATITUDE
 from napari_anthesis.imagery.mosaic import ImageInfo
 from napari_anthesis.tables import Table
 
 LAYER = "flowers"
-_DRIVERS = {".geojson": "GeoJSON", ".gpkg": "GPKG", ".shp": "ESRI Shapefile"}
 _PACKAGE = {"VERSION": "1.3"}
 """The GDAL of many a QGIS warns of any newer version."""
 _SHORT = 10
-_RING = [[0, 1], [0, 3], [2, 3], [2, 1]]
+_RING = [[0, 1], [0, 3], [2, 3], [2, 1], [0, 1]]
 
 
 def map_crs(images: Sequence[ImageInfo], *, geojson: bool) -> str | None:
@@ -53,39 +54,64 @@ def map_crs(images: Sequence[ImageInfo], *, geojson: bool) -> str | None:
 
 def write_map(source: BoxSource, path: Path, earlier: Path) -> None:
     """Write the layer ``flowers``. The other layers of an `earlier` GeoPackage are kept."""
-    driver = _DRIVERS[path.suffix.lower()]
-    geojson, package = driver == "GeoJSON", driver == "GPKG"
-    crs = map_crs(source.images, geojson=geojson)
+    suffix = path.suffix.lower()
+    package, crs = suffix == ".gpkg", map_crs(source.images, geojson=suffix == ".geojson")
     points = (
         isinstance(source, Annotations) and len(source.boxes) > 0 and not source.boxes.sizes.any()
     )
-    if package:
-        _keep_layers(earlier, path)
-    options = {"RFC7946": "YES", "COORDINATE_PRECISION": "10"} if geojson else {}
-    record = {key: str(value) for key, value in source.record().items()}
     tables = box_tables(source)
     header = next(tables)
+    parts = (
+        (_outlines(on_map(source, boxes, boxes.corners[:, _RING[: 1 if points else 5]], crs)), rows)
+        for boxes, rows in itertools.chain([next(tables, header)], tables)
+    )
+    if suffix == ".geojson":
+        return write_geojson(path, LAYER, parts)
+    if package:
+        _keep_layers(earlier, path)
+    record = {key: str(value) for key, value in source.record().items()}
     with _writing(earlier):
-        for number, (boxes, rows) in enumerate(itertools.chain([next(tables, header)], tables)):
-            rings = on_map(source, boxes, boxes.corners[:, _RING], crs)
-            outlines = shapely.points(rings[:, 0]) if points else shapely.polygons(rings)
+        for number, (places, rows) in enumerate(parts):
             pyogrio.raw.write(
                 path,
-                shapely.to_wkb(outlines),
-                [
-                    c.fillna(0).to_numpy(np.int64) if name == "frame" else c.to_numpy()
-                    for name, c in rows.items()
-                ],
-                [name[: None if geojson or package else _SHORT] for name in rows],
-                layer=LAYER if geojson or package else None,
-                driver=driver,
+                _as_wkb(places),
+                [_field(column, narrow=not package) for _, column in rows.items()],
+                [name[: None if package else _SHORT] for name in rows],
+                layer=LAYER if package else None,
                 geometry_type="Point" if points else "Polygon",
                 crs=crs,
                 append=number > 0,
                 dataset_options=_PACKAGE if package else None,
-                layer_options=None if number else options,
                 layer_metadata=(record or None) if package and not number else None,
             )
+    return None
+
+
+def _outlines(places: Array) -> Array:
+    """Make rings run anticlockwise on the map, whichever way up their image is."""
+    if places.shape[1] > 1:
+        (ax, ay), (bx, by) = (places[:, 1] - places[:, 0]).T, (places[:, 2] - places[:, 1]).T
+        places[ax * by < ay * bx] = places[ax * by < ay * bx, ::-1]
+    return places
+
+
+def _as_wkb(places: Array) -> Array:
+    """Pack points or rings straight from their numbers, in a tenth of shapely's time."""
+    head = struct.pack("<BI", 1, 1) if places.shape[1] == 1 else struct.pack("<BIII", 1, 3, 1, 5)
+    rows = np.empty(len(places), [("head", f"V{len(head)}"), ("xy", "<f8", places.shape[1:])])
+    rows["head"], rows["xy"] = head, places
+    return rows.view(f"V{rows.itemsize}").astype(object)
+
+
+def _field(column: pd.Series, *, narrow: bool = False) -> Array:
+    """Return a column as GDAL takes it. A shapefile's text is 80 wide unless it is `narrow`."""
+    if column.dtype.kind in "iu":
+        return np.asarray(column.fillna(0).to_numpy(np.int64))
+    if column.dtype.kind == "f":
+        return np.asarray(column.to_numpy(float))
+    texts = column.to_numpy(object)
+    widest = max((len(text.encode()) for text in set(texts)), default=1) if narrow else 0
+    return np.asarray(texts.astype(f"U{widest}") if widest else texts)
 
 
 def write_layer(
@@ -96,18 +122,12 @@ def write_layer(
     kind = {frozenset({0}): "Point", frozenset({3}): "Polygon"}.get(
         frozenset(kinds), "Unknown" if 0 in kinds else "MultiPolygon"
     )
-    columns = [
-        column.fillna(0).to_numpy(np.int64)
-        if column.dtype == "Int64"
-        else column.to_numpy(float if column.dtype.kind == "f" else object, na_value=np.nan)
-        for _, column in table.items()
-    ]
     with written_whole(path) as draft, _writing(path), warnings.catch_warnings(action="ignore"):
         _keep_layers(path, draft)
         pyogrio.raw.write(
             draft,
             shapely.to_wkb(shapes),
-            columns,
+            [_field(column) for _, column in table.items()],
             list(table),
             list(table.isna().to_numpy().T),
             layer=layer,
