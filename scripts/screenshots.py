@@ -1,9 +1,10 @@
-"""Take the pictures in docs/pictures by going through the tutorial on the drawn meadow.
+"""Take the pictures in docs/pictures by going through the tutorial on drawn meadows.
 
 xvfb-run -a -s "-screen 0 1600x1000x24" python scripts/screenshots.py
 """
 
 import contextlib
+import os
 import tempfile
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from PIL import Image
 from qtpy.QtTest import QTest
 
 import napari_anthesis as na
+from napari_anthesis.cli.demo import demo
 from napari_anthesis.datasets.drawn.meadow import write_meadow
 from napari_anthesis.viewer.editor import Editor
 from napari_anthesis.widgets.follower import open_widget
@@ -20,10 +22,15 @@ from napari_anthesis.widgets.follower import open_widget
 PICTURES = Path(__file__).absolute().parents[1] / "docs/pictures"
 
 
-def shoot(panel, name: str) -> None:
-    """Wait for a panel's work, and save the window without the lines that name a folder."""
+def wait(panel) -> None:
+    """Let a panel finish its work."""
     while panel.job:
         QTest.qWait(100)
+
+
+def shoot(panel, name: str) -> None:
+    """Wait for a panel's work, and save the window without the lines that name a folder."""
+    wait(panel)
     panel.status.clear()
     QTest.qWait(1500)
     pixels = viewer.window.screenshot(flash=False)[..., :3]
@@ -32,6 +39,7 @@ def shoot(panel, name: str) -> None:
 
 PICTURES.mkdir(exist_ok=True)
 with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+    os.environ["XDG_DATA_HOME"] = folder  # The widgets start without remembered choices.
     write_meadow(Path("drawn-meadow.tif"))
     viewer = napari.Viewer()
     viewer.window.resize(1400, 860)
@@ -60,15 +68,35 @@ with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
     train.train.click()
     shoot(train, "train")
 
-    seasons = open_widget(viewer, "Phenology")
-    Path("made-up-dates.csv").write_text(
-        "species,first,peak,last\nDaisy,1 Mar,25 May,1 Oct\nButtercup,1 Apr,1 May,25 May\n"
-        "Clover,20 May,5 Jul,20 Sep\n"
-    )
-    seasons.form.source.setText("made-up-dates.csv")
-    seasons.form.changed.emit()
-    while not seasons.use.isEnabled():
-        QTest.qWait(100)
-    seasons.use.click()
-    shoot(seasons, "phenology")
+    viewer.close()
+
+    demo(Path("demo"), window=False)
+    viewer = napari.Viewer()
+    viewer.window.resize(1400, 860)
+    counts = open_widget(viewer, "Counts")
+    counts.tabs.setCurrentIndex(1)
+    counts.season.open(Path("demo/results"))
+    counts.season.run.click()
+    wait(counts)
+    counts.season.look.click()
+    viewer.dims.set_point(0, 5)
+    counts.season.summary.hide()
+    for field in (counts.form.file, counts.form.ground):
+        field.setText(str(Path("demo", Path(field.path).name)))
+    shoot(counts, "season")
+
+    counts.tabs.setCurrentIndex(0)
+    counts.outline.click()
+    counts.count.click()
+    shoot(counts, "counts")
+
+    viewer.layers["plot outlines"].visible = False
+    shoot(open_widget(viewer, "Phenology"), "phenology")
+
+    review = open_widget(viewer, "Review")
+    review.audit_fold.toggleButton().click()
+    review.audit.go.click()
+    for _ in range(15):
+        review.audit.done.click()
+    shoot(review, "audit")
     viewer.close()

@@ -211,7 +211,9 @@ class Table:
                     f"the comma in '{commas.iloc[0]}' may mark thousands or decimals",
                     "Write numbers as 1234.5.",
                 )
-            values[odd] = pd.to_numeric(cells[odd].str.replace(",", "."), errors="coerce")
+            plain = cells[odd].str.normalize("NFKC").str.replace(",", ".").astype(object)
+            plain = plain.str.replace(r"(?<=\d)[ '](?=\d{3}\b)", "", regex=True)
+            values[odd] = pd.to_numeric(plain.str.replace("\N{MINUS SIGN}", "-"), errors="coerce")
             wrong = cells[~np.isfinite(values)]
             wrong = wrong[~wrong.str.casefold().isin(_MISSING)] if blanks else wrong
             if len(wrong):

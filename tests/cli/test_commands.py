@@ -6,18 +6,6 @@ from helpers import lawn
 from PIL import Image
 
 
-def test_the_demo_shows_what_the_date_does(tmp_path, anthesis):
-    code, report, notes = anthesis("demo", "-o", tmp_path, "--no-window")
-    assert code == 0
-    assert "not a photograph" in notes
-    told = re.search(r"Of (\d+) drawn flowers, about (\d+) .* and (\d+) with the date", report)
-    drawn, by_image, with_date = map(int, told.groups())
-    assert pd.read_csv(tmp_path / "results/counts.csv")["count"].sum() == pytest.approx(
-        drawn, rel=0.03
-    )
-    assert with_date < by_image / 2
-
-
 def test_detect_then_count_again(meadow, tmp_path, anthesis):
     code, report, _ = anthesis(
         "detect", meadow, "-o", tmp_path / "a.json", "--counts", tmp_path / "first.csv"

@@ -57,6 +57,12 @@ def test_the_ratio_is_the_same_however_the_table_is_saved(tmp_path, kind):
     assert check.unmatched.empty
 
 
+@pytest.mark.parametrize("typed", ["1 200", "1\N{NO-BREAK SPACE}200", "1'200"])
+def test_thousands_that_leave_no_doubt(tmp_path, typed):
+    (tmp_path / "a.csv").write_text(CLEAN.replace(",100", f",{typed}"), "utf-8")
+    assert na.ground_check(COUNTS, tmp_path / "a.csv").pairs["ground"][0] == 1200
+
+
 def test_every_row_without_a_match_is_listed_with_its_cause():
     counts = pd.concat([COUNTS, COUNTS[:1].assign(site="B")], ignore_index=True)
     counts["share_seen"] = [1, 1, 1, 1, 0.5, 1]

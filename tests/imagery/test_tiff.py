@@ -223,3 +223,12 @@ def test_a_file_that_changed_is_not_mixed_with_its_past(tmp_path, picture):
     with pytest.raises(na.AnthesisError, match="was changed"):
         pixels_of(mosaic)
     assert pixels_of(na.open_mosaic(tmp_path / "a.tif")).pixels.shape == (200, 411, 3)
+
+
+def test_a_world_file_places_a_plain_tiff(tmp_path, picture):
+    path = write_tiff(tmp_path / "a.tif", picture, profile="baseline", tfw="yes", **UTM)
+    assert (tmp_path / "a.tfw").exists()
+    for side in tmp_path.glob("*.aux.xml"):
+        side.unlink()
+    place = na.open_mosaic(path).info.georeference
+    assert (place.transform, place.crs) == (pytest.approx(tuple(UTM["transform"])[:6]), None)

@@ -1,5 +1,7 @@
 import datetime as dt
+import os
 import zipfile
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -31,14 +33,30 @@ def apart(a, b):
     return np.abs((np.asarray(a, float) - b + 183) % 366 - 183)
 
 
-@pytest.mark.parametrize("peak", [60, 140, 362])
-def test_statistics_agree_with_a_circular_calculation(tmp_path, peak):
-    dates = seen(peak)
-    days = np.array([date.timetuple().tm_yday for date in dates])
+def circular(days):
+    """The mean direction, then the median and the percentiles around it."""
     turns = np.exp(2j * np.pi * days / 365.25)
     middle = np.angle(turns.mean()) * 365.25 / 2 / np.pi
     around = np.angle(turns / turns.mean()) * 365.25 / 2 / np.pi
-    expected = middle + np.array([0, *np.percentile(around, [50, 10, 20, 80, 90])])
+    return middle + np.array([0, *np.percentile(around, [50, 10, 20, 80, 90])])
+
+
+@pytest.mark.skipif(
+    "ANTHESIS_DATA" not in os.environ, reason="It names the data of docs/figures.md."
+)
+def test_real_observations_and_curves():
+    folder = Path(os.environ["ANTHESIS_DATA"], "phenology")
+    days = pd.to_datetime(pd.read_csv(folder / "observation-dates.csv", sep=";")).dt.day_of_year
+    got = na.flowering_curves(folder / "observation-dates.csv").summary()[DAYS[1:]]
+    assert apart(got, circular(days.to_numpy())[1:]).max() <= 2
+    peaks = na.flowering_curves(folder / "ndff").summary()["peak_doy"]
+    assert sorted(peaks) == [91, 102, 108, 136, 139, 165]
+
+
+@pytest.mark.parametrize("peak", [60, 140, 362])
+def test_statistics_agree_with_a_circular_calculation(tmp_path, peak):
+    dates = seen(peak)
+    expected = circular(np.array([date.timetuple().tm_yday for date in dates]))
     rows = "".join(f"{d.year};{d.month};{d.day}\n" for d in dates)
     got = summary(tmp_path / "Bellis_perennis.csv", f'"year";"month";"day"\n{rows}')
     assert apart(got.loc["Bellis perennis", DAYS], expected).max() <= 2

@@ -22,6 +22,8 @@ _COLUMNS = ["line", "site", "plot", "date", "species", "ground", "count", "fligh
 def read_ground_counts(source: PathLike | pd.DataFrame) -> Table:
     """Find the table, with ``plot``, ``date`` and either ``count`` or a column a species."""
     table = as_table(source, SPELLINGS, [("plot", "date")], others=True)
+    if not len(table.cells):
+        raise AnthesisError(f"{table.path} has no rows below its header.")
     if "count" in table:
         _checked(table)
     return table
@@ -55,7 +57,7 @@ def _checked(table: Table) -> pd.DataFrame:
     for line in counted.index[counted.duplicated([*KEYS, "date"])][:1]:
         cause = f"the plot {counted.at[line, 'plot']} has a second count of this species and date"
         table.refuse(line, cause, "Keep one row, or tell them apart in a column 'site'.")
-    return rows
+    return rows[(rows["plot"] != "") | rows["date"].notna()]
 
 
 def matched(table: Table, counts: pd.DataFrame, within: int) -> pd.DataFrame:

@@ -30,7 +30,7 @@ _NUDGE = np.array([1e-6, 0.618e-6])
 
 def plot_key(name: str) -> str:
     """Return what the name of a plot or a site is, apart from case, spacing and leading zeros."""
-    key = species_key(name).removesuffix(".0")
+    key = species_key(name).removesuffix(".0").rstrip(".\0")
     return key.lstrip("0") or key[-1:] if key.isdigit() else key
 
 

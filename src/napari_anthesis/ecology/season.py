@@ -167,7 +167,7 @@ def _fitted(key: tuple[str, str, str], rows: pd.DataFrame) -> tuple[Series, dict
             f"look-alikes blur this season: the date changes its counts by {renamed:.0%}"
         )
     for name in ("area_m2", "share_seen"):
-        if (seen := rows[name]).notna().all() and seen.max() > 0:
+        if (seen := rows[name].fillna(rows[name].max())).max() > 0:
             area = seen.max() if name == "area_m2" else area
             if seen.min() < seen.max() * 0.98:
                 remarks.append("counts are scaled to the most ground that a flight saw")

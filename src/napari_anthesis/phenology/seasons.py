@@ -80,7 +80,7 @@ class Seasons(dict[str, Array]):
         from napari_anthesis.phenology.plot import MOST_SPECIES, curves_figure
         from napari_anthesis.plotting import save_png
 
-        inches = 7, 3 + 0.3 * min(len(self), MOST_SPECIES) + bool(labelled)
+        inches = 8, 3.5 + 0.35 * min(len(self), MOST_SPECIES)
         save_png(lambda: curves_figure(inches, self, dates, labelled or {}), path)
 
 
