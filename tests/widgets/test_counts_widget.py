@@ -97,7 +97,7 @@ def test_survey_by_clicking_and_slide_through_the_dates(viewer, qtbot, tmp_path)
     for step, date in enumerate(("2024-06-14", "2024-06-20")):
         viewer.dims.set_current_step(0, step)
         QTest.qWait(50)
-        assert viewer.dims.axis_labels[0] == date
+        assert viewer.canvas.overlays.text.text == date
         assert len(view.boxes.data) == step + 1
         assert detect.form.layer is view.image
         centre = view.boxes.data_to_world(view.boxes.data[0].mean(0))
@@ -112,6 +112,7 @@ def test_survey_by_clicking_and_slide_through_the_dates(viewer, qtbot, tmp_path)
     assert season.result.counts.groupby("date")["count"].sum().tolist() == [1, 1]
 
     viewer.layers.clear()
+    assert not viewer.canvas.overlays.text.visible
     viewer.open(tmp_path / "out/flights.anthesis", plugin="napari-anthesis")
     assert viewer.dims.nsteps[0] == 2
     assert len(overlays(viewer)[0].boxes.data) == 1
@@ -161,5 +162,6 @@ def test_every_control_has_a_tip_and_fits_a_narrow_dock(viewer, name):
     for fold in panel.findChildren(QCollapsible):
         fold.toggleButton().click()
     kinds = (QPushButton, QCheckBox, QLineEdit, QComboBox, QAbstractSpinBox, QSlider)
-    assert [c for c in panel.findChildren(kinds) if not (c.toolTip() or c.parent().toolTip())] == []
+    controls = [control for kind in kinds for control in panel.findChildren(kind)]
+    assert [c for c in controls if not (c.toolTip() or c.parent().toolTip())] == []
     assert panel.widget().minimumSizeHint().width() <= panel.minimumWidth() - 15

@@ -7,7 +7,7 @@ from gui import PATIENCE, dock, drag, finish, look_at, press, press_and_name_a_f
 from helpers import assert_same_flowers
 from PIL import Image
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QAbstractSpinBox, QComboBox, QLineEdit, QPushButton, QSlider
+from qtpy.QtWidgets import QPushButton
 
 import napari_anthesis as na
 from napari_anthesis.widgets.worker import worker
@@ -199,12 +199,3 @@ def test_a_survey_file_reopens_ready_to_export(qtbot, viewer, widget, meadow):
     assert widget.results.export_boxes.isEnabled()
     viewer.layers.clear()
     qtbot.waitUntil(lambda: widget.results.overlay is None)
-
-
-@pytest.mark.parametrize("name", ["Detect", "Review", "Train", "Phenology"])
-def test_every_control_has_a_tooltip(viewer, name):
-    widget = dock(viewer, name)
-    controls = widget.findChildren((QPushButton, QComboBox, QLineEdit, QSlider, QAbstractSpinBox))
-    bare = [c for c in controls if not (c.toolTip() or isinstance(c.parent(), QAbstractSpinBox))]
-    assert len(controls) > 4
-    assert bare == []

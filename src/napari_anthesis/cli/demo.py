@@ -75,8 +75,7 @@ def demo(
         import napari
 
         viewer = napari.Viewer()
-        na.show(viewer, flowers=result)
-        viewer.dims.set_point(0, len(_DATES) // 2 - 1)
+        viewer.window.resize(1300, 760)
         for name in ("Counts", "Detect", "Phenology"):
             dock, widget = viewer.window.add_plugin_dock_widget(
                 "napari-anthesis", name, tabify=True
@@ -84,4 +83,6 @@ def demo(
             if name == "Counts":
                 widget.season.open(result.folder)
         dock.raise_()
+        na.show(viewer, flowers=result)
+        viewer.dims.set_point(0, len(_DATES) // 2)
         napari.run()

@@ -82,9 +82,10 @@ class FlightStack:
             layers[Image(data, **settings)] = flight, run
         self._flights, self._flowers = {}, {}
         for step, layer in enumerate(layers):
-            viewer.layers.insert(step, layer)
+            viewer.layers.insert(step if earlier else len(viewer.layers), layer)
         self._flights = layers
         viewer.dims.events.point.connect(self._follow)
+        viewer.layers.events.removed.connect(self._removed)
         viewer.dims.set_point(viewer.dims.ndim - 3, 0)
         self._follow()
         for layer in earlier:
@@ -94,14 +95,23 @@ class FlightStack:
             self.overlay.look_at(0, None)
             viewer.layers.selection.active = self.overlay.boxes
 
+    def _removed(self) -> None:
+        if not any(layer in self.viewer.layers for layer in self._flights):
+            self.viewer.canvas.overlays.text.visible = False
+            self.viewer.dims.events.point.disconnect(self._follow)
+            self.viewer.layers.events.removed.disconnect(self._removed)
+
     def _follow(self) -> None:
         viewer, overlay = self.viewer, self.overlay
         there = (layer for layer in self._flights if layer in viewer.layers)
         layer = next((x for x in there if current_frame(x, viewer.dims.point) is not None), None)
+        caption = viewer.canvas.overlays.text
+        caption.visible = layer is not None
         if layer is None or (overlay and overlay.image is layer):
             return
         flight, run = self._flights[layer]
-        viewer.dims.set_axis_label(viewer.dims.ndim - 3, str(flight.date or flight.name))
+        caption.text = str(flight.date or flight.name)
+        caption.font_size, caption.color, caption.box = 14, "white", True
         flowers = self._flowers.get(layer) or Flowers.of(run)
         if flowers.whole:
             flowers.reload()
