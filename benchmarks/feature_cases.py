@@ -63,6 +63,7 @@ class Case(NamedTuple):
     command: Any = None
     widget: Any = None
     grows: bool = True
+    cold: bool = False
 
 
 @functools.cache
@@ -247,12 +248,21 @@ def surveying(job: Job) -> Any:
     return pressing(panel, panel.season.run)
 
 
+def opening(name: str) -> Any:
+    """Open a widget as the first thing in a new napari."""
+    return lambda _: (window(), settle(), lambda: docked(name))[-1]
+
+
 def _judged(job: Job) -> tuple[Path, Path]:
     return job.other(inputs.exported("dense.json", "coco")), job.other(inputs.dense)
 
 
 CASES = {
     "help": Case("", inputs.small, command=lambda job: ["--help"], grows=False),
+    **{
+        f"the widget {name}": Case("", inputs.small, widget=opening(name), grows=False, cold=True)
+        for name in ("Detect", "Review", "Train", "Phenology", "Counts")
+    },
     "open": Case(
         "21 MP",
         inputs.dense,

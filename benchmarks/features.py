@@ -10,6 +10,7 @@ The drawn inputs take 6 GB of disk.
 import argparse
 import fnmatch
 import json
+import os
 import sys
 import tempfile
 import time
@@ -63,14 +64,14 @@ def inside(case: Case, route: str, work: Path, scales: list[int]) -> None:
     """Do the work in this process, and print when each scale began and ended."""
     warnings.simplefilter("ignore")
     spans = []
-    for scale in (scales[0], *scales):
+    for scale in scales if case.cold else (scales[0], *scales):
         with tempfile.TemporaryDirectory(dir=work) as folder:
             job = Job(case.source(work, scale), Path(folder))
             action = getattr(case, route)(job)
             began = time.time()
             action()
             spans.append((began, time.time()))
-    print(json.dumps(spans[1:]), flush=True)
+    print(json.dumps(spans[-len(scales) :]), flush=True)
 
 
 def main() -> None:
@@ -83,6 +84,8 @@ def main() -> None:
     parser.add_argument("--inside", action="store_true", help=argparse.SUPPRESS)
     given = parser.parse_args()
     given.work.mkdir(parents=True, exist_ok=True)
+    # The widgets' remembered choices and the pyramids stay out of the user's folders.
+    os.environ |= dict.fromkeys(("XDG_DATA_HOME", "XDG_CACHE_HOME"), str(given.work.absolute()))
     if given.inside:
         return inside(CASES[given.patterns[0]], given.routes[0], given.work, given.scales)
     print(

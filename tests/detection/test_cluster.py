@@ -62,6 +62,23 @@ def test_what_a_cluster_cannot_do(client):
         na.detect(lawn(64, 64), flower_size=16, scheduler="no such://thing")
 
 
+def test_a_lost_cluster_is_one_message(meadow):
+    cluster = distributed.LocalCluster(
+        n_workers=1,
+        processes=False,
+        protocol="tcp",
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+    )
+
+    def close(step):
+        if step.done == 2:
+            cluster.close()
+
+    with pytest.raises(na.AnthesisError, match="The cluster stopped"):
+        na.detect(meadow, scheduler=cluster, progress=close, flower_size=16, tile=64)
+
+
 def test_local_starts_its_own_workers(meadow):
     assert_equal(
         na.detect(meadow, scheduler="local", **OPTIONS).boxes, na.detect(meadow, **OPTIONS).boxes

@@ -3,6 +3,8 @@ import json
 import os
 import re
 import signal
+import sqlite3
+from contextlib import closing
 
 import pandas as pd
 import pytest
@@ -87,13 +89,26 @@ def kill(step):
 na.survey(*sys.argv[1:], flower_size=16, progress=kill)"""
     assert python(code, flights, tmp_path / "out").returncode == -signal.SIGKILL
     assert not (tmp_path / "out/counts.csv").exists()
-    for week in range(5):  # Only what was saved can give these flights their counts now.
-        file = tmp_path / f"site0/week{week}/ortho.tif"
-        content, times = file.read_bytes(), file.stat()
-        file.write_bytes(content[:1000] + bytes(60_000) + content[61_000:])
-        os.utime(file, ns=(times.st_atime_ns, times.st_mtime_ns))
+    with closing(sqlite3.connect(tmp_path / "out/flights.anthesis")) as db, db:
+        assert db.execute("SELECT count(*) FROM tiles").fetchone() == (5,)
+        db.execute("UPDATE tiles SET area_m2 = 7")  # It stays only if they are not done again.
     na.survey(flights, tmp_path / "out", flower_size=16)
-    assert red(tmp_path / "out/counts.csv")["count"].tolist() == 2 * SEASON
+    counts = red(tmp_path / "out/counts.csv")
+    assert counts["count"].tolist() == 2 * SEASON
+    assert (counts["area_m2"] == 7).tolist() == [True] * 5 + [False] * 9
+
+
+def test_files_of_one_name_size_and_time_are_not_taken_for_each_other(flights, tmp_path):
+    for file in tmp_path.rglob("ortho.tif"):
+        os.utime(file, (0, 0))
+    for week in (1, 3):
+        table = pd.DataFrame(
+            {"image": [tmp_path / f"site0/week{week}/ortho.tif"], "date": "2024-06-01"}
+        )
+        assert (
+            na.survey(table, tmp_path / "out", flower_size=16).counts["count"].sum() == SEASON[week]
+        )
+    assert len({f.key for f in na.survey(flights, tmp_path / "out", flower_size=16).flights}) == 14
 
 
 def test_corrections_count_wherever_they_were_made(flights, tmp_path):

@@ -63,4 +63,5 @@ def test_loaded_and_typed_curves_rename_flowers_that_can_be_visited(
     QTest.keyClick(widget.form.shift, Qt.Key.Key_Up)
     settle(qtbot, widget)
     press_and_name_a_file(widget.save, tmp_path / "curves.csv")
+    finish(qtbot, widget)
     assert na.flowering_curves(tmp_path / "curves.csv").summary()["peak_doy"][0] == 162

@@ -16,6 +16,7 @@ from typing import Any
 
 import distributed
 import torch
+from distributed.client import ClosedClientError
 
 from napari_anthesis.detection.engine import Engine, batches
 from napari_anthesis.detection.tiles import TileJob
@@ -34,6 +35,7 @@ LOCAL = "local"
 
 _TILES_A_TASK = 8
 _PATIENCE = 10
+_LOSSES = (distributed.KilledWorker, ClosedClientError, CancelledError, OSError, ImportError)
 
 
 @contextmanager
@@ -164,10 +166,11 @@ class ClusterEngine:
     def _guarded(self) -> Iterator[None]:
         try:
             yield
-        except (distributed.KilledWorker, CancelledError, OSError, ImportError) as error:
+        except _LOSSES as error:
+            cause = (str(error).strip() or type(error).__name__).splitlines()[0][:200]
             raise ClusterLost(
-                f"The cluster stopped the work ({str(error).strip().splitlines()[0][:200]}). See "
-                "its logs, and run this again: the finished tiles are kept."
+                f"The cluster stopped the work ({cause}). See its logs, and run this again: "
+                "the finished tiles are kept."
             ) from error
 
 

@@ -32,7 +32,10 @@ _SAVE_EVERY = 0.5
 
 @dataclass(frozen=True, eq=False)
 class Search:
-    """What to search for, and where. Without a `size`, it is found from samples."""
+    """What to search for, and where. Without a `size`, it is found from samples.
+
+    `copy` keeps the runs of identical files apart in one survey.
+    """
 
     mosaics: Sequence[Mosaic]
     images: tuple[ImageInfo, ...]
@@ -40,6 +43,7 @@ class Search:
     method: Method
     reading: Reading
     regions: Sequence[Any]
+    copy: int = 0
 
     @classmethod
     def of(
@@ -80,7 +84,7 @@ class Search:
         outlines = [None if shape is None else shape.wkt for shape in self.regions]
         depends = [
             *(__version__, method.model, method.species, self.size, outlines, method.min_ndvi),
-            *(method.fusion and (method.fusion.curves, method.fed), tile, engine.label),
+            *(method.fusion and (method.fusion.curves, method.fed), tile, engine.label, self.copy),
         ]
         # A run in memory is never resumed, but may be saved beside other runs.
         depends += [m.fingerprint() for m in self.mosaics] if survey.path else [uuid.uuid4().hex]

@@ -23,8 +23,6 @@ def changes(rows: pd.DataFrame, between: tuple[Any, Any] | None = None) -> Count
     change is that of their estimates, and has an interval.
     """
     rows = rows.assign(count=rows["image_count"].fillna(rows["count"]))
-    # An estimate is of the species that the date had a say in.
-    rows.loc[rows["image_count"].notna(), ["estimate", "low", "high"]] = np.nan
     # Whole images of one date need not show the same ground, so they make one mean.
     repeat = np.where((rows["plot"] == "") | bool(between), 0, rows.index)
     groups = rows.assign(repeat=repeat).groupby([*KEYS, "date", "repeat"], sort=False)

@@ -145,7 +145,8 @@ class Mosaic:
         elif info.path is not None:
             files = [f for f in (info.path, *side_files(info.path)) if f.suffix.lower() != ".ovr"]
             content = [
-                (s.path.name, s.size, s.modified) for s in map(Stamp.of, filter(Path.exists, files))
+                (s.path.name, s.size, s.modified, s.sample())
+                for s in map(Stamp.of, filter(Path.exists, files))
             ]
         return repr((info.name, info.frame, self.bands, info.georeference, content))
 

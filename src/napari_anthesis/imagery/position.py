@@ -68,7 +68,7 @@ class Camera(NamedTuple):
 
 def read_camera(path: Path) -> Camera:
     """Read a JPEG's tags. Any other file has none."""
-    with suppress(OSError), Image.open(path, formats=["JPEG"]) as image:
+    with suppress(OSError, TypeError, ValueError), Image.open(path, formats=["JPEG"]) as image:
         exif, xmp = image.getexif(), image.info.get("xmp", b"")
 
         def said(name: bytes) -> float | None:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
@@ -11,6 +13,8 @@ import numpy as np
 
 from napari_anthesis.boxes import Array
 from napari_anthesis.errors import AnthesisError
+
+_PLACES, _SAMPLE_BYTES = 16, 4096
 
 
 class Window(NamedTuple):
@@ -118,6 +122,15 @@ class Stamp:
         """Look at a file now."""
         status = path.stat()
         return cls(path.absolute(), status.st_size, status.st_mtime_ns)
+
+    def sample(self) -> int:
+        """Return a checksum of some places, since files of one size can get one time in copying."""
+        checksum = 0
+        with suppress(OSError), self.path.open("rb") as file:
+            for place in range(_PLACES):
+                file.seek(self.size * place // _PLACES)
+                checksum = zlib.crc32(file.read(_SAMPLE_BYTES), checksum)
+        return checksum
 
     def check(self) -> None:
         """Refuse to mix the pixels of two versions of a file."""

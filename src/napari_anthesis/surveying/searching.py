@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -52,11 +53,15 @@ class Campaign:
         bands: str | Sequence[str] | None,
     ) -> None:
         """Read every flight's headers."""
+        copies = Counter[tuple[str, ...]]()
         for number, flight in enumerate(self.flights):
             with self.trying(number):
                 mosaics = open_images(flight.image, bands=bands)
                 dated = replace(reading, date=flight.date)
-                self.searches[number] = Search.of(mosaics, model, size, dated)
+                content = tuple(mosaic.fingerprint() for mosaic in mosaics)
+                search = Search.of(mosaics, model, size, dated)
+                self.searches[number] = replace(search, copy=copies[content])
+                copies[content] += 1
                 self.flights[number] = replace(flight, date=flight.date or mosaics[0].info.date)
         images = [
             s.images[0] if (s := self.searches.get(n)) else None for n in range(len(self.flights))
