@@ -55,8 +55,8 @@ class GroundCheck:
         rows = []
         for species, own in self.pairs.groupby("species", sort=False):
             each = (own["count"] / own["ground"])[own["ground"] > 0]
-            ratio, error, plots = _ratio(own)
-            low, high = ratio * np.exp(error * reach(plots - 1) * np.array([-1, 1]))
+            ratio, error, t, plots = _ratio(own)
+            low, high = ratio * np.exp(error * t * np.array([-1, 1]))
             rows.append((species, len(own), plots, ratio, low, high, each.mean(), each.std()))
         return CountTable(CountTable(rows, columns=_RATIOS).round(4))
 
@@ -137,8 +137,8 @@ def ground_check(
     return GroundCheck(CountTable(matched(table, rows, within)), counts)
 
 
-def _ratio(pairs: pd.DataFrame) -> tuple[float, float, int]:
-    """Return the ratio of the sums, the standard error of its logarithm, and the plots.
+def _ratio(pairs: pd.DataFrame) -> tuple[float, float, float, int]:
+    """Return the ratio of the sums, its logarithm's standard error, Student's t, and the plots.
 
     The jackknife leaves out whole plots, since the dates of one plot err alike.
     """
@@ -147,10 +147,12 @@ def _ratio(pairs: pd.DataFrame) -> tuple[float, float, int]:
     (seen, there), plots = sums.sum(0), len(sums)
     rest = sums.sum(0) - sums
     if plots < FEWEST_PLOTS or not (rest > 0).all():
-        return seen / there if there else np.nan, np.nan, plots
+        return seen / there if there else np.nan, np.nan, np.nan, plots
     variance = (plots - 1) * np.log(rest[:, 0] / rest[:, 1]).var()
     # Plots that happen to agree to the flower still leave one flower of doubt.
-    return seen / there, np.sqrt(variance + 1 / there**2), plots
+    error = np.sqrt(variance + 1 / there**2)
+    # A few rich plots among poor ones tell only as much as a few.
+    return seen / there, error, reach(sums.sum() ** 2 / (sums.sum(1) ** 2).sum() - 1), plots
 
 
 def _predicted(pairs: pd.DataFrame, counts: Array) -> Array:
@@ -158,11 +160,11 @@ def _predicted(pairs: pd.DataFrame, counts: Array) -> Array:
 
     Errors are taken to grow as Poisson's do in small plots, and in proportion in large ones.
     """
-    ratio, error, plots = _ratio(pairs)
+    ratio, error, t, plots = _ratio(pairs)
     expected, estimate = pairs["count"].to_numpy(float) / ratio, counts / ratio
     squares = ((pairs["ground"].to_numpy(float) - expected) ** 2).sum() * plots / (plots - 1)
     scatter = squares * np.maximum(
         (estimate + 1) / expected.sum(), estimate**2 / (expected**2).sum()
     )
-    margin = reach(plots - 1) * np.sqrt(scatter + (error * estimate) ** 2 + 0.25)
+    margin = t * np.sqrt(scatter + (error * estimate) ** 2 + 0.25)
     return np.column_stack([estimate, (estimate - margin).clip(0), estimate + margin])
