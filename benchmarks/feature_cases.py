@@ -88,8 +88,7 @@ def settle(panel: Any = None) -> None:
 
 
 def docked(name: str, images: Any = None, flowers: Any = None) -> Any:
-    """Return a widget, beside only these images and flowers."""
-    window().layers.clear()
+    """Return a widget, beside these images and flowers."""
     if images or flowers is not None:
         na.show(window(), images, flowers)
     panel = window().window.add_plugin_dock_widget("napari-anthesis", name, tabify=True)[1]
@@ -230,19 +229,18 @@ def training(job: Job) -> Any:
     review = docked("Review", folder)
     review.begin.click()
     Editor(review.overlay().flowers).take_labels(dataset.boxes, np.arange(len(dataset.images)))
-    panel = window().window.add_plugin_dock_widget("napari-anthesis", "Train", tabify=True)[1]
+    panel = docked("Train")
     panel.minutes.setValue(0.05)
-    docked_form = window().window.add_plugin_dock_widget("napari-anthesis", "Detect")[1].form
-    docked_form.model.clear()
-    settle()
+    docked("Detect").form.model.clear()
     return pressing(panel, panel.train)
 
 
 def surveying(job: Job) -> Any:
     """Survey in the widget."""
-    docked("Detect").form.flower_size.setText("16px")
+    form = docked("Detect").form
+    form.model.clear()
+    form.flower_size.setText("16px")
     panel = docked("Counts")
-    panel.season.table.setRowCount(0)
     panel.season.add_flights(str(job.source))
     panel.season.folder.setText(str(job.out))
     return pressing(panel, panel.season.run)

@@ -18,7 +18,7 @@ import warnings
 from pathlib import Path
 
 import psutil
-from feature_cases import CASES, Case, Job
+from feature_cases import CASES, Case, Job, window
 
 SCALES = (1, 10, 100)
 ROUTES = ("api", "command", "widget")
@@ -71,6 +71,9 @@ def inside(case: Case, route: str, work: Path, scales: list[int]) -> None:
             began = time.time()
             action()
             spans.append((began, time.time()))
+            if route == "widget":
+                window().close()
+                window.cache_clear()
     print(json.dumps(spans[-len(scales) :]), flush=True)
 
 

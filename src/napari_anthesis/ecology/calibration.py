@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -86,10 +87,15 @@ class GroundCheck:
 
     def plot(self, path: PathLike) -> None:
         """Draw the counts in the images against those on the ground, to a PNG file."""
-        from napari_anthesis.ecology.figures import ground_figure
         from napari_anthesis.plotting import save_png
 
-        save_png(lambda: ground_figure(self), path)
+        save_png(self.figure, path)
+
+    def figure(self) -> Any:
+        """Return that plot as a matplotlib figure."""
+        from napari_anthesis.ecology.figures import ground_figure
+
+        return ground_figure(self)
 
     def __str__(self) -> str:
         lines = []

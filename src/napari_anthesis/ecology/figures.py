@@ -21,7 +21,7 @@ _MOST_SPECIES = 10
 _EPOCH = dt.date(1970, 1, 1).toordinal()
 
 
-def season_figure(season: Season, columns: int = 3, most: int = 24) -> Figure:
+def season_figure(season: Season, columns: int, most: int) -> Figure:
     """Draw a panel for each of the richest plots: counts, and curves with 95% bands."""
     panels: dict[tuple[str, str], list[Series]] = {}
     totals: dict[str, float] = {}

@@ -106,10 +106,15 @@ class Season:
 
     def plot(self, path: PathLike) -> None:
         """Draw the counts and the fitted curves to a PNG file."""
-        from napari_anthesis.ecology.figures import season_figure
         from napari_anthesis.plotting import save_png
 
-        save_png(lambda: season_figure(self), path)
+        save_png(self.figure, path)
+
+    def figure(self, columns: int = 3, most: int = 24) -> Any:
+        """Return that plot as a matplotlib figure, with panels for the `most` richest plots."""
+        from napari_anthesis.ecology.figures import season_figure
+
+        return season_figure(self, columns, most)
 
 
 def season(

@@ -10,7 +10,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import shapely
-from scipy.sparse import csgraph
 
 from napari_anthesis.ecology.count_table import SPELLINGS, as_table, spelt_alike
 from napari_anthesis.errors import AnthesisError, listed, warn
@@ -87,6 +86,8 @@ def with_sites(flights: Sequence[Flight], images: Sequence[ImageInfo | None]) ->
     }
     if any(flight.site for flight in flights) or not placed:
         return list(flights)
+    from scipy.sparse import csgraph
+
     outlines = shapely.make_valid(np.array(list(placed.values())))
     count, groups = csgraph.connected_components(shapely.intersects(outlines[:, None], outlines))
     if count == 1:

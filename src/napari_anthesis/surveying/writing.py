@@ -10,8 +10,8 @@ from typing import Any
 
 import pandas as pd
 
-from napari_anthesis.ecology import figures
 from napari_anthesis.ecology.density import Density, brightest
+from napari_anthesis.ecology.figures import density_figure
 from napari_anthesis.pages import embedded, html_table, write_page
 from napari_anthesis.plotting import rendered
 from napari_anthesis.surveying.outcome import RECORD, REPORT, Surveyed, read_record, write_record
@@ -65,14 +65,13 @@ def write_all(result: Surveyed, maps: Mapping[int, Density], settings: Mapping[s
 
 
 def _write_report(result: Surveyed, maps: Mapping[int, Density], path: Path) -> None:
-    def picture(draw: Callable[[Any], Any], what: object, kind: str = "svg") -> str:
-        return embedded(rendered(lambda: draw(what), kind), kind)
+    def picture(draw: Callable[[], Any], kind: str = "svg") -> str:
+        return embedded(rendered(draw, kind), kind)
 
     seasons = {"Seasons of the sites": result.site_season, "Seasons of the plots": result.season}
     if result.season is result.site_season:
         seasons = {"Seasons": result.season}
     top = brightest(*(density.shown() for density in maps.values())) if maps else 1
-    map_figure = functools.partial(figures.density_figure, top=top)
     ground, season = result.ground, result.season
     flights = [
         {"flight": f.name, "site": f.site, "date": f.date, "counted": "no" if f.problem else "yes"}
@@ -84,19 +83,22 @@ def _write_report(result: Surveyed, maps: Mapping[int, Density], path: Path) -> 
         result=result,
         flights=_table(pd.DataFrame(flights)),
         seasons={
-            title: (picture(figures.season_figure, own), _table(_with_limits(own.table)))
+            title: (picture(own.figure), _table(_with_limits(own.table)))
             for title, own in seasons.items()
             if own
         },
         repeats=_table(season.repeatability) if season else "",
         ground=ground
         and (
-            picture(figures.ground_figure, ground),
+            picture(ground.figure),
             _table(ground.ratios),
             _table(ground.unmatched),
         ),
         maps=[
-            (result.flights[number], picture(map_figure, density, "png"))
+            (
+                result.flights[number],
+                picture(functools.partial(density_figure, density, top), "png"),
+            )
             for number, density in list(maps.items())[:_MOST_MAPS]
         ],
         counts=_table(result.counts.drop(columns=["model", "threshold"])),

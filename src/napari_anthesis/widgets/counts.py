@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -12,7 +11,6 @@ from qtpy.QtWidgets import QTabWidget, QWidget
 import napari_anthesis as na
 from napari_anthesis.ecology.calibration import GroundCheck
 from napari_anthesis.ecology.count_table import CountTable
-from napari_anthesis.ecology.figures import ground_figure
 from napari_anthesis.ecology.grid import Grid
 from napari_anthesis.ecology.plots import read_plots
 from napari_anthesis.errors import AnthesisError
@@ -126,7 +124,7 @@ class CountsWidget(Panel):
             self.table.show_table(table[["image"] * (table["image"].nunique() > 1) + _SHOWN])
             self.agreement.setText(str(check or ""))
             self.agreement.setVisible(check is not None)
-            self.scatter.draw(partial(ground_figure, check) if check else None)
+            self.scatter.draw(check.figure if check else None)
             self._refresh()
 
         self.start(lambda _: work(), "Counting", show)

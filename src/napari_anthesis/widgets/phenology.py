@@ -11,7 +11,7 @@ from qtpy.QtCore import QTimer
 
 from napari_anthesis.boxes import Array, Boxes, species_key
 from napari_anthesis.errors import AnthesisError
-from napari_anthesis.phenology import effect, plot
+from napari_anthesis.phenology import effect
 from napari_anthesis.phenology.curves import Curves
 from napari_anthesis.phenology.reading import read_curves
 from napari_anthesis.phenology.seasons import Seasons, flowering_curves
@@ -173,6 +173,8 @@ class PhenologyWidget(Panel):
         state = arrays, dates, width
         if not curves or self._plotted == state:
             return
+        from napari_anthesis.phenology import plot  # matplotlib would slow the opening.
+
         self._plotted, days = state, [date for date in dates if date]
         height = 170 + 28 * min(len(curves), plot.MOST_SPECIES) + 70 * bool(len(marked))
         self.plot.draw(

@@ -13,7 +13,6 @@ from qtpy.QtCore import QUrl
 from qtpy.QtGui import QDesktopServices
 from qtpy.QtWidgets import QWidget
 
-from napari_anthesis.ecology.figures import season_figure
 from napari_anthesis.errors import AnthesisError
 from napari_anthesis.imagery.opening import open_images
 from napari_anthesis.surveying.flights import Flight, read_flights
@@ -165,7 +164,7 @@ class SeasonForm(QWidget):  # type: ignore[misc]
             f"Model {record['model']}, threshold {record['threshold']:g}\n{result}"
         )
         season = result.site_season
-        self.picture.draw(partial(season_figure, season, 1, _MOST_PANELS) if season else None)
+        self.picture.draw(partial(season.figure, 1, _MOST_PANELS) if season else None)
 
     def _open_report(self) -> None:
         path = Path(self.folder.path or "").expanduser().absolute() / REPORT
