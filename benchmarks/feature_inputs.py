@@ -120,7 +120,9 @@ def _train(path: Path, dataset: Path, name: str) -> None:
 
     # VGG-16's weights are a large download, and the time of ssd does not depend on them.
     bands = ("red", "green", "blue")
-    start = Model(build(Architecture(name), bands, 1), ("a",), bands, 16, 0.5, architecture=name)
+    start = Model(
+        build(Architecture.parse(name), bands, 1), ("a",), bands, 16, 0.5, architecture=name
+    )
     steps, start = (
         (150, None) if name.startswith("tundra") else (40, start if name == "ssd" else None)
     )

@@ -27,7 +27,7 @@ from napari_anthesis.training.baselines import date_only
 PHOTOS, DISTINCT = 150, "Campanula patula"
 STEPS = {"fast": 2500, "accurate": 1000, "fasterrcnn": 160, "tundra": 800, "resnet50-crops": 100}
 ROWS = (
-    *(kind + fusion for kind in ("fast", "accurate") for fusion in ("", "+late", "+learned")),
+    *("fast", "fast+late", "fast+learned"),
     "resnet50-crops",
     *("fasterrcnn" + fusion for fusion in ("", "+concat", "+embed-concat", "+multiply", "+add")),
 )

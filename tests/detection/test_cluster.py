@@ -1,3 +1,4 @@
+import json
 import os
 import signal
 
@@ -44,7 +45,9 @@ def test_two_workers_find_the_boxes_of_one_process_also_when_one_is_killed(clien
 
 
 def test_the_commands_take_an_address_or_a_file(client, meadow, tmp_path, anthesis):
-    client.write_scheduler_file(file := tmp_path / "scheduler.json")
+    (file := tmp_path / "scheduler.json").write_text(
+        json.dumps({"address": client.scheduler.address})
+    )
     (tmp_path / "flights.csv").write_text("image\nmeadow.tif")
     size = ["--flower-size", "16px"]
     anthesis(

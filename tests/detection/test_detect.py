@@ -128,7 +128,7 @@ def test_a_region_in_another_crs(tmp_path, meadow):
         ({"flower_size": "20"}, "with its unit"),
         ({"flower_size": "3cm"}, "has no CRS"),
         ({"flower_size": "1px"}, "only 3 to 1000 px"),
-        ({"flower_size": 0}, "only 3 to 1000 px"),
+        ({"flower_size": 0}, "not a flower size"),
         ({"threshold": 50}, "out of range"),
         ({"threshold": 0}, "out of range"),
         ({"tile": 3}, "out of range"),

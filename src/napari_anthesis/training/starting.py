@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from torch import Tensor
+
 from napari_anthesis.architectures import Architecture
 from napari_anthesis.models.model import Model, build, load_model
 from napari_anthesis.models.net import Net
@@ -18,13 +20,18 @@ def first_weights(net: Net, earlier: Model | None, species: tuple[str, ...]) -> 
     # The layers that name species are those whose shape depends on their number.
     other = build(Architecture.parse(earlier.architecture), earlier.bands, len(earlier.species) + 1)
     shapes = {name: tensor.shape for name, tensor in other.state_dict().items()}
-    own = {name: tensor.shape for name, tensor in net.state_dict().items()}
+    own = {name: _apart_from_bands(tensor) for name, tensor in net.state_dict().items()}
     kept = {
         name: tensor
         for name, tensor in theirs.items()
         if (species == earlier.species or tensor.shape == shapes[name])
         and name != MEANS
-        and own.get(name) == tensor.shape
+        and own.get(name) == _apart_from_bands(tensor)
     }
     net.adopt(kept, earlier.bands)
     return earlier.label
+
+
+def _apart_from_bands(tensor: Tensor) -> tuple[int, ...]:
+    """Return a shape that another fusion changes, and other bands do not."""
+    return tuple(tensor.shape[:1] if tensor.ndim == 4 else tensor.shape)
