@@ -34,8 +34,7 @@ def train(
         str | None,
         Option(
             help="How the date tells species: learned, late or none. For tundra and fasterrcnn "
-            "also "
-            "concat, embed-concat, multiply or add, where it decides what is a flower."
+            "also concat, embed-concat, multiply or add, where it decides what is a flower."
         ),
     ] = None,
     validation: Annotated[

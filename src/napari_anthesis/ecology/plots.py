@@ -86,6 +86,10 @@ class Plots:
             warn(f"Several shapes are named {names}, and are counted as one plot.")
         return plots
 
+    def can_lie_in(self, image: ImageInfo) -> bool:
+        """Whether the image is on a map, or else the coordinates can be its pixels."""
+        return bool(image.georeference or not self.on_map or shapely.area(self.shapes).max() >= 1)
+
     def on(self, image: ImageInfo) -> Placed:
         """Return the plots in an image's pixels."""
         shapes = self.shapes
@@ -100,7 +104,7 @@ class Plots:
                 )
                 shapes[owners[~np.isfinite(xy).all(1)]] = shapely.Polygon()
                 shapes = enclosed(shapes)
-        elif self.on_map and shapely.area(shapes).max() < 1:
+        elif not self.can_lie_in(image):
             raise AnthesisError(
                 f"{image} is not georeferenced, so plots on a map have no place in it. Count its "
                 "mosaic, or draw the plots in napari."

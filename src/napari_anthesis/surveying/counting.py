@@ -72,7 +72,7 @@ def plots_by_site(plots: Plots, runs: Sequence[tuple[Flight, Run]]) -> dict[str,
     named = np.any(list(own.values()), 0)
     for flight, run in runs:
         for image in run.images:
-            if image.georeference or not plots.on_map or shapely.area(plots.shapes).max() >= 1:
+            if plots.can_lie_in(image):
                 inside = shapely.intersects(plots.on(image).shapes, shapely.Polygon(image.corners))
                 own[flight.site] |= inside & ~named
     if (nowhere := ~np.any(list(own.values()), 0)).any():
