@@ -17,6 +17,7 @@ from napari_anthesis.imagery.ground import Gap, Ground, packed
 from napari_anthesis.imagery.mosaic import ImageInfo
 from napari_anthesis.imagery.raster import Window
 from napari_anthesis.models.model import load_model
+from napari_anthesis.nearness import near_pairs
 
 seeded = settings(derandomize=True, database=None, deadline=None, max_examples=25)
 sides, seeds = st.integers(1, 700), st.integers(0, 2**16)
@@ -113,3 +114,19 @@ def test_boxes_and_their_names_survive_a_file(tmp_path_factory, name, place, see
     if name == "a.geojson":
         polygons = shapely.from_geojson(file.read_text()).geoms
         assert all(polygon.exterior.is_ccw for polygon in polygons)
+
+
+@seeded
+@given(seeds, st.integers(0, 400), st.integers(0, 400), st.sampled_from([2, np.inf]))
+def test_near_pairs_are_those_of_a_plain_search(seed, n, m, norm):
+    rng = np.random.default_rng(seed)
+    a, b = (
+        na.Boxes.labelled(np.tile(rng.integers(99, size=(k, 2)), 2), images=rng.integers(2, size=k))
+        for k in (n, m)
+    )
+    reach, theirs = (
+        rng.choice([0, 2, 3.5, 40, 900], k, p=[0.3, 0.3, 0.3, 0.09, 0.01]) for k in (n, m)
+    )
+    apart = np.linalg.norm(a.centres[:, None] - b.centres, norm, axis=2)
+    expected = np.nonzero((apart <= reach[:, None] + theirs) & (a.images[:, None] == b.images))
+    np.testing.assert_array_equal(near_pairs(a, b, reach, norm, theirs), expected)

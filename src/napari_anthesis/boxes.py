@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import itertools
 import re
 import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
@@ -16,6 +15,9 @@ Array = NDArray[Any]
 
 UNNAMED = "flower"
 """The species of boxes that name none."""
+
+BATCH = 200_000
+"""About so many boxes are counted or written at a time."""
 
 COLOUR_GROUPS = ("white", "yellow", "red or pink", "blue or purple")
 """What the starter model tells apart in place of species."""
@@ -46,6 +48,11 @@ def index_species(
 def turned(corners: Array, side: float) -> Array:
     """Return corners in a square picture after `numpy.rot90` has turned it."""
     return np.asarray(corners[:, [1, 2, 3, 0]] * (1, -1, 1, -1) + (0, side, 0, side))
+
+
+def ring(corners: ArrayLike) -> Array:
+    """Return the x and y of a rectangle's four vertices, or each one's, going round."""
+    return np.asarray(corners, float)[..., [[0, 1], [0, 3], [2, 3], [2, 1]]]
 
 
 def shared_area(a: Array, b: Array) -> Array:
@@ -199,6 +206,12 @@ class Boxes:
         cuts = np.searchsorted(self.images[order], np.arange(1, count))
         return [self[rows] for rows in np.split(order, cuts)][:count]
 
+    def image_rows(self) -> Iterator[tuple[int, Array]]:
+        """Yield each image that has boxes, with their rows."""
+        order = np.argsort(self.images, kind="stable")
+        images, starts = np.unique(self.images[order], return_index=True)
+        return zip(images.tolist(), np.split(order, starts[1:]), strict=False)
+
     def moved(self, index: Array) -> Boxes:
         """Give each image its number in `index`, and drop the boxes of those that get -1."""
         return replace(self, images=index[self.images])[index[self.images] >= 0]
@@ -249,17 +262,3 @@ class Boxes:
 
 
 _COLUMNS = tuple(f.name for f in fields(Boxes) if f.name != "names")
-
-
-def near_pairs(a: Boxes, b: Boxes, reach: Array | float, norm: float = 2) -> tuple[Array, Array]:
-    """Return the rows of boxes in one image whose centres are within each of `a`'s `reach`."""
-    if not (len(a) and len(b)):
-        return np.empty(0, int), np.empty(0, int)
-    from scipy.spatial import KDTree
-
-    far = 4 * (float(np.max(reach)) + 1)
-    points = [np.column_stack([boxes.centres, boxes.images * far]) for boxes in (a, b)]
-    tree = KDTree(points[1], balanced_tree=False, compact_nodes=False)
-    found = tree.query_ball_point(points[0], reach, p=norm)
-    rows = np.repeat(np.arange(len(a)), list(map(len, found)))
-    return rows, np.fromiter(itertools.chain.from_iterable(found), int, len(rows))

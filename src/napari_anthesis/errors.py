@@ -50,7 +50,10 @@ def noting(note: Callable[[str], None]) -> Iterator[None]:
 
 @contextmanager
 def explained(
-    problem: str, mend: str, kinds: tuple[type[Exception], ...] = (Exception,)
+    problem: str,
+    mend: str,
+    kinds: tuple[type[Exception], ...] = (Exception,),
+    raised: type[AnthesisError] = AnthesisError,
 ) -> Iterator[None]:
     """Turn a library's exception into one message: problem, cause, mend."""
     try:
@@ -58,10 +61,10 @@ def explained(
     except AnthesisError:
         raise
     except kinds as error:
-        cause = getattr(error, "strerror", None) or str(error) or type(error).__name__
+        cause = getattr(error, "strerror", None) or str(error).strip() or type(error).__name__
         cause = f"it has no {cause}" if isinstance(error, KeyError) else cause
         cause = cause.strip().splitlines()[0][:200].rstrip(".")
-        raise AnthesisError(f"{problem} ({cause}). {mend}") from error
+        raise raised(f"{problem} ({cause}). {mend}") from error
 
 
 def listed(names: Sequence[str], most: int = 5) -> str:

@@ -28,6 +28,9 @@ if TYPE_CHECKING:
 MOST_BYTES = 2**30
 _TITLE_LINES = 30
 _FORMULA = r"[=+\-@\t\r]"
+_NUMBER = r"^-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+_FIRST, _LONG = "first cell", "too long"
+_AT_A_TIME = 5000
 _MISSING = ("", "na", "n/a", "nan", "null", "none", "#n/a")
 
 
@@ -103,12 +106,11 @@ class Table:
         header, of the first set. With `others`, unknown columns are kept too. In a
         table with tabs and the column `unquoted_with`, quotes are plain text.
         """
-        import pandas as pd
-
+        data = text.encode()
         names = {
             plain_heading(s): name for name, others in columns.items() for s in (name, *others)
         }
-        top = list(itertools.islice(io.StringIO(text, newline=None), _TITLE_LINES))
+        top = list(itertools.islice(_lines(data), _TITLE_LINES))
         with explained(
             f"{path} cannot be read as a table",
             "Close any open quote, or save it as CSV again.",
@@ -133,28 +135,24 @@ class Table:
                     f"{path} has no header with the columns {', '.join(required[0])}. Add one, or "
                     "rename its columns."
                 )
-            lines = itertools.islice(io.StringIO(text, newline=None), start, None)
             quote = None if separator == "\t" and unquoted_with in header else '"'
             reader = csv.reader(
-                lines, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=True
+                itertools.islice(_lines(data), start, None),
+                delimiter=separator,
+                quotechar=quote,
+                skipinitialspace=True,
+                strict=True,
             )
-            rows = {n: row for n, row in enumerate(reader, start + 1) if "".join(row).strip()}
-        if rows and plain_heading(rows[last := max(rows)][0]) in ("total", "totals", "sum"):
-            del rows[last]
+            cells = _cells(reader, header, start + 1)
         if twice := [name for name in columns if header.count(name) > 1]:
             raise AnthesisError(f"{path} has two columns for '{twice[0]}'. Remove or rename one.")
-        for number, row in rows.items():
-            if len(row) > len(header) and "".join(row[len(header) :]).strip():
-                raise AnthesisError(
-                    f"{path}, line {number}: there are more cells than columns. "
-                    f"Put quotes around cells that hold '{separator}'."
-                )
-        cells = {
-            name: [row[i].strip() if i < len(row) else "" for row in rows.values()]
-            for i, name in enumerate(header)
-            if name
-        }
-        return cls(path, pd.DataFrame(cells, index=list(rows), dtype=str))
+        if len(cells) and plain_heading(cells[_FIRST].iloc[-1]) in ("total", "totals", "sum"):
+            cells = cells.iloc[:-1]
+        table = cls(path, cells.drop(columns=[_FIRST, _LONG]))
+        for line in cells.index[cells[_LONG]][:1]:
+            mend = f"Put quotes around cells that hold '{separator}'."
+            table.refuse(line, "there are more cells than columns", mend)
+        return table
 
     def __contains__(self, column: str) -> bool:
         return column in self.cells
@@ -188,20 +186,28 @@ class Table:
         """Return a column as text; one that is absent is empty."""
         if column not in self:
             return [""] * len(self.cells)
-        texts: list[str] = self.cells[column].tolist()
-        plain = {text: text[1:] for text in set(texts) if re.match(f"'{_FORMULA}", text)}
-        return [plain.get(text, text) for text in texts] if plain else texts
+        rows, texts = self.cells[column].factorize()
+        plain = [text[1:] if re.match(f"'{_FORMULA}", text) else text for text in texts.tolist()]
+        return list(np.array(plain, object)[rows])
+
+    def plain_numbers(self, column: str) -> Array:
+        """Return the cells that are numbers as a program writes them, and NaN for all others."""
+        import pyarrow as pa
+        import pyarrow.compute as pc
+
+        if column not in self:
+            return np.full(len(self.cells), np.nan)
+        cells = pa.array(self.cells[column], pa.large_string())
+        numbers = pc.if_else(pc.match_substring_regex(cells, _NUMBER), cells, None)
+        return np.array(numbers.cast(pa.float64()))
 
     def numbers(self, column: str, *, blanks: bool = False) -> Array:
         """Return a column as numbers, with NaN for `blanks` where they are allowed."""
         import pandas as pd
 
-        if column not in self:
-            return np.full(len(self.cells), np.nan)
-        cells = self.cells[column]
-        values = pd.to_numeric(cells, errors="coerce").to_numpy(float, copy=True)
-        odd = ~np.isfinite(values)
-        if odd.any():
+        values = self.plain_numbers(column)
+        if column in self and (odd := ~np.isfinite(values)).any():
+            cells = self.cells[column]
             commas = cells[cells.str.contains(",", regex=False)]
             if len(commas) and (
                 cells.str.contains(".", regex=False).any() or not self._decimal_commas()
@@ -246,6 +252,36 @@ class Table:
         raise AnthesisError(f"{self.path}, line {line}: {cause}. {mend}")
 
 
+def _lines(data: bytes) -> Iterator[str]:
+    return io.TextIOWrapper(io.BytesIO(data), "utf-8")
+
+
+def _cells(rows: Iterator[list[str]], header: Sequence[str], line: int) -> pd.DataFrame:
+    """Return the named columns of the rows that are not empty, the first of which is on `line`.
+
+    Two more columns have each row's first cell, and whether it is longer than the header.
+    """
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    places = {name: place for place, name in enumerate(header) if name} | {_FIRST: 0}
+    parts: list[Any] = []
+    while (some := list(itertools.islice(rows, _AT_A_TIME))) or not parts:
+        ragged = pa.array(some, pa.list_(pa.large_string()))
+        flat, starts = pc.utf8_trim_whitespace(ragged.flatten()), np.array(ragged.offsets)
+        before = np.append(0, np.cumsum(np.array(pc.binary_length(flat)) > 0))
+        kept = np.flatnonzero(np.diff(before[starts]))
+        starts, ends = starts[kept], starts[kept + 1]
+        columns = {
+            name: flat.take(pa.array(starts + place, mask=starts + place >= ends)).fill_null("")
+            for name, place in places.items()
+        }
+        long = before[np.minimum(starts + len(header), ends)] < before[ends]
+        parts.append(pa.table(columns | {_LONG: long, "": line + kept}))
+        line += len(some)
+    return pa.concat_tables(parts).combine_chunks().to_pandas().set_index("").rename_axis(None)
+
+
 def write_table(table: pd.DataFrame, path: Path) -> None:
     """Write a table as CSV, whole or not at all, that is safe in a spreadsheet."""
     with written_whole(path) as draft:
@@ -256,12 +292,19 @@ def defused(table: pd.DataFrame) -> pd.DataFrame:
     """Put an apostrophe before text that a spreadsheet would run as a formula."""
     safe = table.copy(deep=False)
     for name, column in table.select_dtypes(exclude=["number", "bool", "datetime"]).items():
-        risky = {
-            v: f"'{v}" for v in column.unique() if isinstance(v, str) and re.match(_FORMULA, v)
-        }
-        if risky:
+        if risky := {v: _safe(v) for v in column.unique() if isinstance(v, str) and _safe(v) != v}:
             safe[name] = column.astype(object).replace(risky)
     return safe
+
+
+def csv_cell(text: str) -> str:
+    """Write a text as a cell of a CSV file, safe in the same way."""
+    csv.writer(line := io.StringIO()).writerow([_safe(text), ""])
+    return line.getvalue().removesuffix(",\r\n")
+
+
+def _safe(text: str) -> str:
+    return f"'{text}" if re.match(_FORMULA, text) else text
 
 
 def significant(values: Array, digits: int) -> Array:

@@ -13,7 +13,8 @@ from rasterio.transform import Affine
 from simulations import made_run
 
 import napari_anthesis as na
-from napari_anthesis.formats.box_files import read_box_file
+from napari_anthesis.formats.annotations import Annotations
+from napari_anthesis.formats.box_files import read_box_file, write_box_file
 from napari_anthesis.imagery.georeference import Georeference
 from napari_anthesis.imagery.mosaic import ImageInfo
 
@@ -119,7 +120,7 @@ def test_a_flower_lands_on_its_place_on_the_map(tmp_path, transform):
 
 @pytest.mark.parametrize("name", ["a.csv", "a.json", "a.gpkg", "a.geojson"])
 def test_a_run_of_several_batches_is_written_whole(tmp_path, run, monkeypatch, name):
-    monkeypatch.setattr("napari_anthesis.store.survey._BATCH", 1)
+    monkeypatch.setattr("napari_anthesis.store.survey.BATCH", 1)
     na.write_boxes(run, tmp_path / name)
     assert len(read_box_file(tmp_path / name, IMAGES).boxes) == len(run)
 
@@ -232,3 +233,35 @@ def test_bad_files_name_their_fault(tmp_path, name, content, cause):
     (tmp_path / name).write_text(content)
     with pytest.raises(na.AnthesisError, match=f"{name}.*{cause}"):
         read_box_file(tmp_path / name, IMAGES)
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.json", "a.gpkg", "a.geojson", "a.shp"])
+def test_a_file_keeps_what_the_image_alone_said(tmp_path, run, name):
+    boxes = replace(run.boxes, species=(run.boxes.species + 1) % 4)
+    boxes = replace(boxes, by_person=np.arange(len(boxes)) % 3 == 0)
+    write_box_file(Annotations(run.images, boxes), tmp_path / name)
+    read = read_box_file(tmp_path / name, run.images).boxes.renamed(NAMES)
+    for column in ("species", "image_species", "ids", "by_person"):
+        np.testing.assert_array_equal(getattr(read, column), getattr(boxes, column))
+
+
+def test_a_shapefile_leaves_no_index_of_the_one_before(tmp_path, run):
+    shape, options = shapely.to_wkb([shapely.box(0, 0, 1, 1)]), {"spatial_index": True}
+    pyogrio.raw.write(
+        tmp_path / "a.shp", shape, [], [], geometry_type="Polygon", crs=UTM["crs"], **options
+    )
+    na.write_boxes(run, tmp_path / "a.shp")
+    in_view = pyogrio.raw.read(tmp_path / "a.shp", bbox=(500_000, 5_759_990, 500_003, 5_760_000))
+    assert len(in_view[2]) == (run.boxes.corners[:, 0] < 300).sum() > 1
+
+
+@pytest.mark.parametrize("name", ["a.csv", "a.json", "a.gpkg", "a.geojson", "a.shp"])
+def test_a_fault_amid_the_boxes_leaves_no_short_file(tmp_path, run, name):
+    class Failing(Annotations):
+        def batches(self):
+            yield self.boxes
+            raise na.AnthesisError("The survey is gone.")
+
+    with pytest.raises(na.AnthesisError, match="The survey is gone"):
+        write_box_file(Failing(run.images, run.boxes), tmp_path / name)
+    assert not list(tmp_path.iterdir())

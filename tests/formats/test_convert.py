@@ -1,4 +1,5 @@
 import json
+import shutil
 
 import numpy as np
 import pyogrio
@@ -9,6 +10,8 @@ from PIL import Image
 from simulations import made_run
 
 import napari_anthesis as na
+from napari_anthesis.datasets.layout import TESTING, TRAINING, is_split
+from napari_anthesis.datasets.reading import read_dataset
 
 NAMES = ("Bellis perennis", "é <b>")
 CORNERS = [[10, 20, 30, 44], [50.25, 5, 60, 15.5], [1, 2, 9, 9]]
@@ -83,6 +86,7 @@ VERTICES = ("19.5,9.5", "19.5,29.5", "39.5,29.5", "39.5,9.5")
         ("CellCounter_a.xml", CELL_COUNTER, [[19.5, 29.5] * 2], "Type 2"),
         ("a.csv", " ,X,Y\n1,20,30", [[20, 30] * 2], "flower"),
         ("a.csv", "image_path,x,y,label\na.jpg,20,30,Tree", [[20, 30] * 2], "Tree"),
+        ("a.csv", "Image;X;Y\nA;20;30", [[20, 30] * 2], "flower"),
         ("a.csv", "index,axis-0,axis-1\n0.0,29.5,19.5", [[20, 30] * 2], "flower"),
         (
             "a.csv",
@@ -97,6 +101,7 @@ VERTICES = ("19.5,9.5", "19.5,29.5", "39.5,29.5", "39.5,9.5")
         "cell counter",
         "imagej results",
         "deepforest points",
+        "no extension",
         "napari points",
         "napari shapes",
     ],
@@ -141,3 +146,72 @@ def test_what_a_format_lacks_is_asked_for(photo, tmp_path):
     with pytest.raises(na.AnthesisError, match=r"needs the size of gone\.jpg"):
         na.convert(tmp_path / "b.csv", tmp_path / "a.json")
     assert not (tmp_path / "a.json").exists()
+
+
+def test_a_labelme_group_is_one_flower(photo):
+    def read(*starts):
+        shapes = [
+            {"label": "x", "shape_type": "polygon", "group_id": group}
+            | {"points": [[x, 5], [x + 4, 5], [x, 9]]}
+            for x, group in starts
+        ]
+        photo.with_suffix(".json").write_text(json.dumps({"imagePath": "a.jpg", "shapes": shapes}))
+        return na.read_labels(photo.with_suffix(".json")).boxes.corners.tolist()
+
+    assert read((0, 0), (20, None), (6, 0), (40, 1)) == [
+        [0, 5, 10, 9],
+        [20, 5, 24, 9],
+        [40, 5, 44, 9],
+    ]
+    with pytest.raises(na.AnthesisError, match="group 1 lie far apart"):
+        read((0, 1), (60, 1))
+
+
+VOC = """<annotation><filename>{}</filename><size><width>80</width><height>60</height></size>
+<object><name>x</name><difficult>1</difficult>
+<part><bndbox><xmin>12</xmin><ymin>22</ymin><xmax>14</xmax><ymax>24</ymax></bndbox></part>
+<bndbox><xmin>11</xmin><ymin>21</ymin><xmax>30</xmax><ymax>40</ymax></bndbox></object></annotation>"""
+
+
+@pytest.mark.parametrize("inside", ["a.jpg", "a", "DJI_0001.JPG", "b.jpg", ""])
+def test_a_voc_file_is_of_the_image_of_its_name(photo, inside):
+    shutil.copy(photo, photo.with_stem("b"))
+    photo.with_suffix(".xml").write_text(VOC.format(inside))
+    labels = na.read_labels(photo.parent)
+    assert [image.name for image in labels.images] == ["a.jpg"]
+    assert labels.boxes.corners.tolist() == [[10, 20, 30, 40]]
+
+
+def test_key_points_are_not_taken_for_an_outline(photo):
+    photo.with_name("data.yaml").write_text("names: [x]\nkpt_shape: [2, 2]")
+    photo.with_suffix(".txt").write_text("0 0.25 0.5 0.25 0.5 0.2 0.4 0.3 0.6")
+    assert na.read_labels(photo.parent).boxes.corners.tolist() == [[10, 15, 30, 45]]
+
+
+@pytest.mark.parametrize("layout", ["voc", "yolo lists", "yolo folders"])
+def test_parts_that_a_list_names(photo, tmp_path, layout):
+    def write(name, content):
+        (file := tmp_path / "set" / name).parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(content if isinstance(content, bytes) else content.encode())
+
+    for name in ("a.1", "b", "c"):
+        if layout == "voc":
+            write(f"JPEGImages/{name}.jpg", photo.read_bytes())
+            write(f"Annotations/{name}.xml", VOC.format(f"{name}.jpg"))
+        else:
+            write(f"images/{name}/{name}.jpg", photo.read_bytes())
+            write(f"labels/{name}/{name}.txt", "0 .5 .5 .1 .1")
+    if layout == "voc":
+        write("ImageSets/Main/train.txt", "a.1\r\nc\r\n")
+        write("ImageSets/Main/val.txt", "b\n\n")
+    elif layout == "yolo lists":
+        write("data.yaml", "path: /elsewhere\nnames: [x]\ntrain: train.txt\nval: val.txt\ntest:")
+        write("train.txt", "./images/a.1/a.1.jpg\nC:\\data\\images\\c\\c.jpg")
+        write("val.txt", "data/images/b/b.jpg")
+    else:
+        write("data.yaml", "names: [x]\ntrain: [images/a.1, images/c]\nval: [images/b]")
+    assert is_split(tmp_path / "set")
+    for splits, stems in ((TRAINING, ["a.1", "c"]), (TESTING, ["b"])):
+        part = read_dataset(tmp_path / "set", splits)
+        assert [image.path.stem for image in part.images] == stems
+        assert part.boxes.images.tolist() == list(range(len(stems)))

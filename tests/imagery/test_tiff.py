@@ -35,6 +35,8 @@ def picture(scene):
         TILED | {"bigtiff": "yes"},
         TILED | {"endianness": "big", "compress": "packbits"},
         TILED | {"compress": "webp", "webp_lossless": True},
+        TILED | {"compress": "lerc_zstd"},
+        {"blockysize": 7, "compress": "lerc_deflate", "interleave": "band"},
     ],
     ids=str,
 )
@@ -45,7 +47,10 @@ def test_layouts_give_the_same_pixels(tmp_path, picture, options):
     assert mosaic.info.georeference is None
 
 
-@pytest.mark.parametrize("options", [TILED, TILED | {"photometric": "ycbcr"}, {"blockysize": 16}])
+@pytest.mark.parametrize(
+    "options",
+    [TILED, TILED | {"photometric": "ycbcr"}, {"blockysize": 16}, TILED | {"interleave": "band"}],
+)
 def test_jpeg_agrees_with_gdal(tmp_path, picture, options):
     path = write_tiff(tmp_path / "a.tif", picture, compress="jpeg", **UTM, **options)
     with rasterio.open(path) as file:
@@ -87,7 +92,22 @@ def test_one_scaling_for_the_whole_image(tmp_path, picture, scale, dtype, order)
 
 
 @pytest.mark.parametrize(
-    "kind", ["alpha", "internal", "external", "nodata", "white", "six", "nan", "sparse", "cog"]
+    "kind",
+    [
+        "alpha",
+        "internal",
+        "external",
+        "nodata",
+        "white",
+        "six",
+        "nan",
+        "sparse",
+        "cog",
+        "colour",
+        "rounded",
+        "lerc alpha",
+        "lerc nan",
+    ],
 )
 def test_ground_that_is_not_there(tmp_path, picture, kind):
     valid = np.ones(picture.shape[:2], bool)
@@ -104,6 +124,15 @@ def test_ground_that_is_not_there(tmp_path, picture, kind):
             write_tiff(path, filled(255), alpha, **TILED, **UTM)
         elif kind in ("nodata", "white"):
             write_tiff(path, filled(255 * (kind == "white")), nodata=255 * (kind == "white"))
+        elif kind == "colour":
+            write_tiff(path, filled((255, 0, 255)), tags={"NODATA_VALUES": "255 0 255"})
+        elif kind == "rounded":
+            write_tiff(path, filled(np.finfo("f4").min, "f4"), nodata=-3.40282e38)
+        elif kind == "lerc alpha":
+            options = {"photometric": "rgb", "alpha": "yes", "compress": "lerc", "tiled": True}
+            write_tiff(path, np.dstack([filled(255), alpha]), **options)
+        elif kind == "lerc nan":
+            write_tiff(path, filled(np.nan, "f4"), compress="lerc")
         elif kind == "six":
             names = ["red", "green", "blue", "undefined", "undefined", "alpha"]
             write_tiff(path, np.dstack([filled(255), picture[..., :2], alpha]), colorinterp=names)
@@ -116,6 +145,14 @@ def test_ground_that_is_not_there(tmp_path, picture, kind):
     patch = pixels_of(na.open_mosaic(path))
     np.testing.assert_array_equal(patch.valid, valid)
     np.testing.assert_array_equal(patch.pixels, filled(0))
+
+
+def test_nan_in_one_band_of_lerc(tmp_path, picture):
+    values = picture.astype("f4")
+    values[:9, :, 1] = np.nan
+    patch = pixels_of(na.open_mosaic(write_tiff(tmp_path / "a.tif", values, compress="lerc")))
+    np.testing.assert_array_equal(patch.valid, ~np.isnan(values).any(2))
+    np.testing.assert_array_equal(patch.pixels[9:], picture[9:])
 
 
 def test_an_overexposed_white_flower_is_not_nodata(tmp_path, picture):

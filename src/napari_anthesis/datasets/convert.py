@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import math
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from napari_anthesis.datasets.reading import ImagesMissing, find_labels
 from napari_anthesis.errors import warn
@@ -56,10 +53,8 @@ def convert(
     with suppress(*([] if image else [ImagesMissing])):
         labels, _ = labels.placed_on([mosaic.info for mosaic in nearby.of(labels, file)], file)
     if flower_size is not None:
-        sizes = [
-            math.sqrt(math.prod(FlowerSize.parse(flower_size).in_pixels(i))) for i in labels.images
-        ]
-        labels = replace(labels, boxes=labels.boxes.sized(np.array(sizes)[labels.boxes.images]))
+        sizes = FlowerSize.parse(flower_size).sides(labels.images)
+        labels = replace(labels, boxes=labels.boxes.sized(sizes[labels.boxes.images]))
     if len(labels.crowds) and output_format(target, labels.images, format) != "coco":
         warn(
             f"{file} marks {len(labels.crowds)} crowds, which are not single flowers and are left "

@@ -10,7 +10,7 @@ import shapely
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
-from napari_anthesis.boxes import Array
+from napari_anthesis.boxes import Array, ring
 from napari_anthesis.datasets.dataset import Dataset
 from napari_anthesis.imagery.georeference import LONGITUDE_LATITUDE, Georeference
 from napari_anthesis.imagery.mosaic import ImageInfo
@@ -64,8 +64,7 @@ def _near(shapes: dict[int, shapely.Geometry], gap: float) -> list[tuple[int, in
 def _outline(image: ImageInfo, window: Window) -> tuple[Array, float] | None:
     """Return longitudes and latitudes, and how many metres around them an area reaches."""
     if image.georeference and image.georeference.on_earth:
-        corners = np.array(window, float)[[[0, 1], [2, 1], [2, 3], [0, 3]]]
-        return image.georeference.to_map(corners, LONGITUDE_LATITUDE), 0
+        return image.georeference.to_map(ring(window), LONGITUDE_LATITUDE), 0
     if image.path and (camera := read_camera(image.path)).place:
         return np.array([camera.place]), _HALF_DIAGONAL * (camera.height or 0)
     return None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -142,15 +143,18 @@ def find_labels(
     place: Path, splits: Sequence[str], bands: Bands, image: Any
 ) -> tuple[Path, Annotations, NearbyImages]:
     """Return where the labels are, what they say, and the images that they may be about."""
-    place, source, settings = located(place, splits, descend=image is None)
-    folder = place if place.is_dir() else place.parent
+    part = located(place, splits, descend=image is None)
+    folder, source = part.place if part.place.is_dir() else part.place.parent, part.source
     nearby = NearbyImages(
         folder.parent if folder.name.lower() in _LABEL_FOLDERS else folder, image, bands
     )
-    if source.is_file() or (not settings and per_image_files(source)):
-        return source, read_box_file(source, nearby), nearby
-    labels = read_yolo(source, nearby, settings)
-    if unlabelled := [str(i) for i in nearby if i not in labels.images]:
+    if source.is_file() or (not part.settings and per_image_files(source)):
+        labels = read_box_file(source, nearby)
+        return source, labels.only(part.holds(labels.images)), nearby
+    own = list(itertools.compress(nearby, part.holds(nearby)))
+    labels = read_yolo(source, own, part.settings)
+    labelled = set(labels.images)
+    if unlabelled := [str(i) for i in own if i not in labelled]:
         warn(
             f"{listed(unlabelled)}: there is no label file, so nobody may have checked it, and it "
             "is left out. An empty label file says that there are no flowers."

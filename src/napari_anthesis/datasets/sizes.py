@@ -2,24 +2,17 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import replace
 
 import numpy as np
 
-from napari_anthesis.boxes import Array
 from napari_anthesis.datasets.dataset import Dataset
 from napari_anthesis.imagery.flower_size import FlowerSize
 
 
-def size_in_pixels(dataset: Dataset, size: FlowerSize) -> Array:
-    """Return the flower size in each image."""
-    return np.array([math.sqrt(math.prod(size.in_pixels(info))) for info in dataset.images])
-
-
 def boxed(dataset: Dataset, size: FlowerSize) -> Dataset:
     """Give clicked points a box."""
-    sizes = size_in_pixels(dataset, size)[dataset.boxes.images]
+    sizes = size.sides(dataset.images)[dataset.boxes.images]
     return replace(dataset, boxes=dataset.boxes.sized(sizes))
 
 

@@ -11,7 +11,7 @@ import uuid
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from typing import Any
 
 import distributed
@@ -84,8 +84,9 @@ class _Resident(distributed.WorkerPlugin):  # type: ignore[misc]
 
     def engine(self) -> Engine:
         with self._lock:
-            Device.choose(self._device.place.type)
-            self._engine = self._engine or Engine(self._model, self._device)
+            if self._engine is None:
+                Device.choose(self._device.place.type)  # A later worker may lack the device.
+                self._engine = Engine(self._model, self._device)
             return self._engine
 
 
@@ -142,7 +143,7 @@ class ClusterEngine:
         running: deque[Any] = deque()
         try:
             for task in _tasks(jobs):
-                with self._guarded():
+                with _guarded():
                     running.append(
                         self._client.submit(_work, self._resident, task, self._batch, pure=False)
                     )
@@ -155,23 +156,17 @@ class ClusterEngine:
             running.clear()
 
     def _result(self, future: Any) -> Any:
-        with self._guarded():
+        with _guarded():
             while True:
                 with suppress(TimeoutError):
                     return future.result(timeout=1)
                 if not self._client.nthreads():
                     self._progress(Step("Waiting for a worker", 0, 1))
 
-    @contextmanager
-    def _guarded(self) -> Iterator[None]:
-        try:
-            yield
-        except _LOSSES as error:
-            cause = (str(error).strip() or type(error).__name__).splitlines()[0][:200]
-            raise ClusterLost(
-                f"The cluster stopped the work ({cause}). See its logs, and run this again: "
-                "the finished tiles are kept."
-            ) from error
+
+def _guarded() -> AbstractContextManager[None]:
+    mend = "See its logs, and run this again: the finished tiles are kept."
+    return explained("The cluster stopped the work", mend, _LOSSES, ClusterLost)
 
 
 def _tasks(jobs: Iterable[TileJob]) -> Iterator[list[TileJob]]:

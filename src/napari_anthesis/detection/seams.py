@@ -56,8 +56,7 @@ class Seams:
     def _along_edges(self, boxes: Boxes) -> list[tuple[int, tuple[int, int, int]]]:
         """Return the rows that another tile may have too, each with the square that it lies in."""
         found = []
-        for image in np.unique(boxes.images).tolist():
-            rows = np.flatnonzero(boxes.images == image)
+        for image, rows in boxes.image_rows():
             centres = boxes.centres[rows] / self._steps[image]
             reach = self._seam + boxes.sides[rows] / self._steps[image] / 2
             near = np.zeros(len(rows), bool)

@@ -2,14 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from napari_anthesis.boxes import Array
-from napari_anthesis.ecology.count_table import CountTable, read_count_table, whole_count_table
+from napari_anthesis.ecology.count_table import (
+    CountTable,
+    count_cells,
+    tidy_counts,
+    whole_count_table,
+)
 from napari_anthesis.ecology.ground_counts import matched, read_ground_counts
 from napari_anthesis.ecology.sampling import reach
 from napari_anthesis.errors import AnthesisError, listed, warn
@@ -37,6 +42,7 @@ class GroundCheck:
 
     rows: CountTable
     counts: pd.DataFrame
+    _tidy: pd.DataFrame = field(repr=False)
 
     @property
     def pairs(self) -> CountTable:
@@ -63,7 +69,7 @@ class GroundCheck:
 
     def calibrated(self) -> CountTable:
         """Return the count table with estimates of what a count on the ground would give."""
-        table, rows = CountTable(self.counts.copy()), read_count_table(self.counts)
+        table, rows = CountTable(self.counts.copy()), self._tidy
         table.outlines = getattr(self.counts, "outlines", ())
         for name in ("estimate", "low", "high"):
             table[name] = rows[name].to_numpy()
@@ -133,14 +139,13 @@ def ground_check(
         By how many days a ground count may miss its flight.
     """
     table = ground_counts if isinstance(ground_counts, Table) else read_ground_counts(ground_counts)
-    rows = read_count_table(counts)
+    rows = tidy_counts(cells := count_cells(counts))
     if not rows["plot"].any():
         raise AnthesisError(
             "Ground counts are joined by plot, and these counts have none. Give plots."
         )
-    if not isinstance(counts, pd.DataFrame):
-        counts = whole_count_table(counts)
-    return GroundCheck(CountTable(matched(table, rows, within)), counts)
+    whole = counts if isinstance(counts, pd.DataFrame) else whole_count_table(cells)
+    return GroundCheck(CountTable(matched(table, rows, within)), whole, rows)
 
 
 def _ratio(pairs: pd.DataFrame) -> tuple[float, float, float, int]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ import numpy as np
 
 from napari_anthesis.boxes import UNNAMED, Array, Boxes
 from napari_anthesis.dates import Date
+from napari_anthesis.ecology.audit import Audit
 from napari_anthesis.ecology.plots import Placed, located
 from napari_anthesis.errors import AnthesisError
 from napari_anthesis.files import PathLike, existing
@@ -43,6 +45,11 @@ class Census:
     threshold: float | None
     run: Run | None = None
 
+    @functools.cached_property
+    def audit(self) -> Audit | None:
+        """The run's audit, if it has one."""
+        return Audit.of(self.run) if self.run else None
+
     def tally(self, plots: Sequence[Placed | None]) -> tuple[Array, Array]:
         """Count each species in each plot, image after image; None is a whole image.
 
@@ -55,8 +62,7 @@ class Census:
             told = boxes.by_person | (in_areas(boxes, now.complete) if now else False)
             kinds = boxes.species, np.where(told, boxes.species, boxes.image_species)
             centres = boxes.centres
-            for image in np.unique(boxes.images).tolist():
-                rows = np.flatnonzero(boxes.images == image)
+            for image, rows in boxes.image_rows():
                 inside, places = located(plots[image], centres[rows])
                 for total, species in zip(totals, kinds, strict=True):
                     np.add.at(total, (starts[image] + places, species[rows[inside]]), 1)

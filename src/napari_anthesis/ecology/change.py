@@ -22,7 +22,7 @@ def changes(rows: pd.DataFrame, between: tuple[Any, Any] | None = None) -> Count
     The later count is scaled to the ground of the earlier. Where both were audited, the
     change is that of their estimates, and has an interval.
     """
-    rows = rows.assign(count=rows["image_count"].fillna(rows["count"]))
+    rows = rows.assign(count=rows["image_count"])
     # Whole images of one date need not show the same ground, so they make one mean.
     repeat = np.where((rows["plot"] == "") | bool(between), 0, rows.index)
     groups = rows.assign(repeat=repeat).groupby([*KEYS, "date", "repeat"], sort=False)

@@ -93,14 +93,13 @@ def joined(parts: Sequence[CountTable]) -> CountTable:
     return table
 
 
-def read_count_table(source: PathLike | pd.DataFrame) -> pd.DataFrame:
-    """Return the rows of a table with ``date`` and ``count``, whoever made it."""
-    return tidy_counts(as_table(source, _COLUMNS, [("date", "count")]))
+def count_cells(source: PathLike | pd.DataFrame) -> Table:
+    """Read a table with ``date`` and ``count``, whoever made it."""
+    return as_table(source, _COLUMNS, [("date", "count")], others=True)
 
 
-def whole_count_table(path: PathLike) -> CountTable:
-    """Return the columns of a file as text, under the names that they are known by."""
-    table = as_table(path, _COLUMNS, [("date", "count")], others=True)
+def whole_count_table(table: Table) -> CountTable:
+    """Return every column, under the name that it is known by."""
     columns = {table.others.get(name, name): table.text(name) for name in table.cells}
     numbers = {name: table.numbers(name, blanks=True) for name in _NUMBERS if name in table}
     counts = pd.Series(table.counts("count")).convert_dtypes()
@@ -123,7 +122,10 @@ def spelt_alike(names: Sequence[str]) -> list[str]:
 
 
 def tidy_counts(table: Table) -> pd.DataFrame:
-    """Return a table's checked counts, dates and names, by their line."""
+    """Return a table's checked counts, dates and names, by their line.
+
+    Where no `image_count` is given, the date had no say, so it is the count.
+    """
     rows = pd.DataFrame({"date": pd.to_datetime(table.dates("date"))}, table.cells.index)
     rows["site"], rows["plot"] = (spelt_alike(table.text(name)) for name in ("site", "plot"))
     names, species = index_species(texts := table.text("species"))
@@ -131,4 +133,5 @@ def tidy_counts(table: Table) -> pd.DataFrame:
     rows["image"], rows["count"] = table.text("image"), table.counts("count")
     for line in rows.index[(rows["count"] < 0) | (rows["count"] > _MOST)][:1]:
         table.refuse(line, f"{rows.at[line, 'count']:g} is not a number of flowers", "Correct it.")
-    return rows.assign(**{name: table.numbers(name, blanks=True) for name in _NUMBERS})
+    rows = rows.assign(**{name: table.numbers(name, blanks=True) for name in _NUMBERS})
+    return rows.assign(image_count=rows["image_count"].fillna(rows["count"]))

@@ -11,7 +11,6 @@ import shapely
 
 from napari_anthesis.boxes import Array
 from napari_anthesis.dates import Date
-from napari_anthesis.ecology.audit import Audit
 from napari_anthesis.ecology.census import Census, take_census
 from napari_anthesis.ecology.count_table import CountTable, Outlines
 from napari_anthesis.ecology.grid import Grid, cell_size
@@ -84,7 +83,7 @@ def count_table(
     check_layout(plots, height, grid)
     placed = _placed(census, plots, grid)
     counts, by_image = census.tally(placed)
-    audit = Audit.of(census.run) if census.run else None
+    audit = census.audit
     parts, outlines, start = [], [], 0
     for number, own in enumerate(placed):
         part, outline = _plots_of(census, number, own, site, height)

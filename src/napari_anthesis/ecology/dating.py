@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pandas as pd
+import pyarrow as pa
 
 from napari_anthesis.errors import AnthesisError
 from napari_anthesis.formats.box_table import box_tables
@@ -17,5 +18,5 @@ def date_effect(run: Run) -> pd.DataFrame:
     dates, parts = [image.date for image in run.images], []
     for boxes, rows in box_tables(run.now()):
         flags = {"renamed": moved(boxes), "out_of_season": out_of_season(boxes, curves, dates)}
-        parts.append(rows.assign(**flags)[flags["renamed"] | flags["out_of_season"]])
-    return pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True)
+        parts.append(pa.table(rows | flags).filter(flags["renamed"] | flags["out_of_season"]))
+    return pa.concat_tables(parts).to_pandas()

@@ -69,17 +69,12 @@ def matched(table: Table, counts: pd.DataFrame, within: int) -> pd.DataFrame:
         by_plot[plot_key(row.plot)].append(row)
     names = list(counts["plot"].unique()[:1000])
     rows = [
-        (row.Index, row.site, row.plot, row.date, row.species, row.count)
+        {"line": row.Index, "ground": row.count}
+        | {name: getattr(row, name) for name in (*KEYS, "date")}
+        | _match(row, by_plot[plot_key(row.plot)], names, within)
         for row in ground.itertuples()
     ]
-    found = pd.DataFrame(
-        [
-            dict(zip(_COLUMNS, cells, strict=False))
-            | _match(row, by_plot[plot_key(row.plot)], names, within)
-            for cells, row in zip(rows, ground.itertuples(), strict=True)
-        ],
-        columns=_COLUMNS,
-    )
+    found = pd.DataFrame(rows, columns=_COLUMNS)
     dates = {
         name: pd.to_datetime(found[name]).dt.strftime("%Y-%m-%d") for name in ("date", "flight")
     }

@@ -12,11 +12,11 @@ import pandas as pd
 
 from napari_anthesis.boxes import UNNAMED, Array
 from napari_anthesis.ecology.change import changes, repeatability
-from napari_anthesis.ecology.count_table import KEYS, CountTable, read_count_table
+from napari_anthesis.ecology.count_table import KEYS, CountTable, count_cells, tidy_counts
 from napari_anthesis.ecology.season_fit import Fit, fit_season
 from napari_anthesis.errors import AnthesisError, listed
 from napari_anthesis.files import PathLike, output_named
-from napari_anthesis.phenology.curves import DAYS, day_of, peaked
+from napari_anthesis.phenology.curves import DAYS, day_of, peaked, with_leap_day
 from napari_anthesis.phenology.seasons import Seasons
 from napari_anthesis.progress import Meter, Progress, silent
 
@@ -98,8 +98,8 @@ class Season:
                 places = [day_of(dt.date.fromordinal(day)) - 1 for day in days.tolist()]
                 curve = np.zeros(DAYS)
                 curve[places] = np.median(series.fit.flowers(days), 0)
-                curve[-1] = max(curve[-1], min(curve[-2], curve[0]))
-                sums[series.species or UNNAMED] = sums.get(series.species or UNNAMED, 0) + curve
+                name = series.species or UNNAMED
+                sums[name] = sums.get(name, 0) + with_leap_day(curve)
         if not sums:
             raise AnthesisError("The flights bracket no season, so there is no whole curve.")
         return Seasons({name: peaked(curve) for name, curve in sums.items()})
@@ -137,7 +137,7 @@ def season(
         Give the change between these flights, and not from each to the next.
     progress : callable, optional
     """
-    rows = read_count_table(counts).dropna(subset="count")
+    rows = tidy_counts(count_cells(counts)).dropna(subset="count")
     if len(undated := rows.index[rows["date"].isna()]) or not len(rows):
         source = "The table" if isinstance(counts, pd.DataFrame) else counts
         raise AnthesisError(
@@ -147,7 +147,7 @@ def season(
         )
     change = changes(rows, between)
     rows["renamed"] = (rows["count"] - rows["image_count"]).abs()
-    rows["count"] = rows["image_count"].fillna(rows["count"])
+    rows["count"] = rows["image_count"]
     parts = list(_seasons(rows))
     meter, fitted = Meter(progress, "Fitting the seasons", len(parts)), []
     for key, own in parts:

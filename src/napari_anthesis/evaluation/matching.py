@@ -7,8 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_anthesis.boxes import Array, Boxes, iou, near_pairs, shared_area
+from napari_anthesis.boxes import Array, Boxes, iou, shared_area
 from napari_anthesis.errors import AnthesisError
+from napari_anthesis.nearness import near_pairs
 
 
 @dataclass(frozen=True)
@@ -42,14 +43,15 @@ class Rule:
     def fits(self, a: Boxes, b: Boxes) -> tuple[Array, Array, Array]:
         """Return the rows of nearby pairs with their IoU, or their negated distance."""
         if self.within is None:
-            i, j = near_pairs(a, b, (a.sizes + b.sizes.max(initial=0)) / 2, np.inf)
+            i, j = near_pairs(a, b, a.sizes / 2, np.inf, b.sizes / 2)
             return i, j, iou(a.corners[i], b.corners[j])
         i, j = near_pairs(a, b, self.within)
         return i, j, np.maximum(-np.hypot(*(a.centres[i] - b.centres[j]).T), self.least)
 
     def crowding(self, boxes: Boxes, crowds: Boxes) -> Array:
         """Return how well each box fits in a crowd of its species: the share of it inside."""
-        j, i = near_pairs(crowds, boxes, (crowds.sizes + boxes.sizes.max(initial=0)) / 2, np.inf)
+        reach = boxes.sizes / 2 if self.within is None else self.within
+        j, i = near_pairs(crowds, boxes, crowds.sizes / 2, np.inf, reach)
         same = boxes.species[i] == crowds.species[j]
         own, crowd = boxes[i[same]], crowds.corners[j[same]]
         if self.within is None:
@@ -82,11 +84,15 @@ class Pairs:
 
     def partners(self, least: float = -np.inf) -> Array:
         """Return each prediction's label, or -1, when each takes the best one still free."""
-        partner = [-1] * self.predictions
-        taken = set()
         good = self.fit >= least
-        for i, j in zip(self.predicted[good].tolist(), self.labelled[good].tolist(), strict=True):
-            if partner[i] < 0 and j not in taken:
-                partner[i] = j
+        predicted, labelled = self.predicted[good], self.labelled[good]
+        alone = (np.bincount(predicted)[predicted] == 1) & (np.bincount(labelled)[labelled] == 1)
+        won: dict[int, int] = {}
+        taken = set()
+        for i, j in zip(predicted[~alone].tolist(), labelled[~alone].tolist(), strict=True):
+            if i not in won and j not in taken:
+                won[i] = j
                 taken.add(j)
-        return np.array(partner, int)
+        partners = np.full(self.predictions, -1)
+        partners[predicted[alone]], partners[list(won)] = labelled[alone], list(won.values())
+        return partners

@@ -10,11 +10,12 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageDraw
 
-from napari_anthesis.boxes import Boxes, near_pairs
+from napari_anthesis.boxes import Boxes
 from napari_anthesis.evaluation.plots import plots
 from napari_anthesis.files import PathLike, output_named
 from napari_anthesis.imagery.mosaic import Mosaic
 from napari_anthesis.imagery.raster import Window
+from napari_anthesis.nearness import near_pairs
 from napari_anthesis.pages import embedded, html_table, write_page
 
 if TYPE_CHECKING:

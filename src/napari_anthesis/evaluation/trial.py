@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -64,6 +64,9 @@ class Trial:
     crowds: Boxes
     rule: Rule
     by_species: bool
+    _near: dict[float | None, tuple[Pairs, Array]] = field(
+        default_factory=dict, init=False, repr=False
+    )
 
     @classmethod
     def of(
@@ -87,8 +90,12 @@ class Trial:
 
     def verdicts(self, rule: Rule, *fits: float) -> list[Verdicts]:
         """Match at each least fit. A box that misses, but lies in a crowd, is not judged."""
-        pairs = Pairs.of(self.predictions, self.labels, rule)
-        crowding = rule.crowding(self.predictions, self.crowds)
+        if rule.within not in self._near:
+            self._near[rule.within] = (
+                Pairs.of(self.predictions, self.labels, rule),
+                rule.crowding(self.predictions, self.crowds),
+            )
+        pairs, crowding = self._near[rule.within]
         each = [(pairs.partners(least), least) for least in fits or [rule.least]]
         return [Verdicts(found, (found >= 0) | (crowding < least)) for found, least in each]
 

@@ -11,7 +11,7 @@ from typing import Protocol
 
 import numpy as np
 
-from napari_anthesis.boxes import Array, Boxes, index_species
+from napari_anthesis.boxes import BATCH, UNNAMED, Array, Boxes, index_species
 from napari_anthesis.errors import AnthesisError, listed, nearest, warn
 from napari_anthesis.imagery.mosaic import ImageInfo
 
@@ -67,11 +67,18 @@ class Annotations:
 
     def batches(self) -> Iterator[Boxes]:
         """Yield the boxes."""
-        yield self.boxes
+        return (self.boxes[n : n + BATCH] for n in range(0, len(self.boxes), BATCH))
 
     def record(self) -> dict[str, object]:
         """Say only whether there are points; a box file does not know how it was made."""
         return {"points": True} if self.points and not self.boxes.sizes.all() else {}
+
+    def only(self, kept: Sequence[bool]) -> Annotations:
+        """Keep some of the images, with their boxes."""
+        numbers = np.flatnonzero(kept)
+        boxes, crowds = self.boxes.in_images(numbers), self.crowds.in_images(numbers)
+        images = tuple(self.images[n] for n in numbers)
+        return replace(self, images=images, boxes=boxes, crowds=crowds)
 
     def placed_on(self, images: Sequence[ImageInfo], source: object) -> tuple[Annotations, Array]:
         """Index the boxes by other images; also return which of those the file speaks of."""
@@ -106,6 +113,13 @@ class Annotations:
         return moved, covered
 
 
+def only_points(source: BoxSource) -> bool:
+    """Whether there are labels, and all of them are clicked points."""
+    return (
+        isinstance(source, Annotations) and len(source.boxes) > 0 and not source.boxes.sizes.any()
+    )
+
+
 def named_boxes(
     corners: Array,
     species: Sequence[str],
@@ -118,6 +132,24 @@ def named_boxes(
     return Boxes.labelled(corners, index, names, images=images, scores=scores)
 
 
+def with_details(
+    boxes: Boxes, ids: Array, sources: Sequence[str], image_species: Sequence[str]
+) -> Boxes:
+    """Add what this package's own files also say of each box, as far as it is given."""
+    names, seen = index_species(filter(None, image_species), boxes.names)
+    candidates = boxes.species.copy()
+    candidates[np.array(image_species, object) != ""] = seen
+    kinds, kind = index_species(sources, (UNNAMED, "person"))
+    whole = (np.abs(ids) < 2**53) & (ids == ids.round())
+    return replace(
+        boxes,
+        names=names,
+        candidates=candidates[:, None],
+        by_person=np.where(kind == 0, boxes.by_person, kind == kinds.index("person")),
+        ids=ids.astype(np.int64) if len(np.unique(ids[whole])) == len(ids) else boxes.ids,
+    )
+
+
 def path_parts(name: str | Path) -> tuple[str, ...]:
     """Split a path as any system writes it."""
     return PurePosixPath(unicodedata.normalize("NFC", str(name)).replace("\\", "/")).parts
@@ -127,14 +159,17 @@ def match_images(named: Sequence[ImageInfo], images: Sequence[ImageInfo], source
     """Return for each image that a file names its index among `images`, or -1.
 
     The longest common ending of the paths decides; letter case only breaks ties.
+    A name may lack its extension.
     """
     by_file: dict[tuple[str, int], list[int]] = defaultdict(list)
     for i, image in enumerate(images):
-        by_file[path_parts(image.name)[-1].casefold(), image.frame or 0].append(i)
+        file = PurePosixPath(path_parts(image.name)[-1].casefold())
+        for spelling in {file.name, file.stem}:
+            by_file[spelling, image.frame or 0].append(i)
 
     def likeness(own: tuple[str, ...], image: ImageInfo) -> tuple[bool, int, bool]:
         pairs = zip(reversed(own), reversed(path_parts(image.path or image.name)), strict=False)
-        same = [a.casefold() == b.casefold() for a, b in pairs]
+        same = [not n or a.casefold() == b.casefold() for n, (a, b) in enumerate(pairs)]
         return (
             own == path_parts(image.name),
             [*same, False].index(False),

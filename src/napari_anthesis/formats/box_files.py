@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import functools
 import json
 import shutil
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
 from defusedxml import ElementTree
@@ -54,6 +56,7 @@ FORMATS = {
 }
 SUFFIXES = tuple(dict.fromkeys(kind.suffix for kind in FORMATS.values()))
 _ON_A_MAP = (".geojson", ".gpkg", ".shp")
+_BESIDE_A_SHAPEFILE = (".qix", ".sbn", ".sbx", ".prj", ".qpj")
 _NEED_SIZES = ("coco", "labelme", "voc", "yolo")
 
 
@@ -123,6 +126,11 @@ def write_box_file(
             write_map(source, draft, path)
         if with_images and draft.is_dir():
             copy_images(source.images, draft / "images" if name == "yolo" else draft)
+        if name == "shapefile":
+            # A GIS would go on using the index, or the CRS, of the earlier file.
+            for suffix in _BESIDE_A_SHAPEFILE:
+                if not draft.with_suffix(suffix).exists():
+                    path.with_suffix(suffix).unlink(missing_ok=True)
 
 
 def copy_images(images: Sequence[ImageInfo], folder: Path) -> list[str]:
@@ -153,11 +161,11 @@ def read_box_file(
     suffix = existing(path).suffix.lower()
     if path.is_dir():
         files = per_image_files(path)
-        return _read_each(files, path) if files else yolo.read_yolo(path, images)
+        return _read_each(files, path, images) if files else yolo.read_yolo(path, images)
     if suffix == ".xml" or (suffix == ".json" and _is_labelme(path)):
-        return _read_each([path], path.parent)
+        return _read_each([path], path.parent, images)
     if suffix in _ON_A_MAP:
-        from napari_anthesis.formats.map_files import read_map
+        from napari_anthesis.formats.map_reading import read_map
 
         return read_map(path, images)
     if suffix == ".json":
@@ -169,9 +177,16 @@ def read_box_file(
     raise AnthesisError(f"{path} is not a box file. Give one that ends with {', '.join(SUFFIXES)}.")
 
 
-def _read_each(files: Sequence[Path], folder: Path) -> Annotations:
+def _read_each(files: Sequence[Path], folder: Path, images: Sequence[ImageInfo]) -> Annotations:
     records: list[Record] = []
     points = False
+
+    @functools.cache
+    def by_stem() -> dict[str, str]:
+        with suppress(AnthesisError):  # Many conversions need no images.
+            return {Path(i.name).stem.casefold(): Path(i.name).name for i in images}
+        return {}
+
     for file in files:
         is_json = file.suffix.lower() == ".json"
         with explained(
@@ -179,16 +194,28 @@ def _read_each(files: Sequence[Path], folder: Path) -> Annotations:
             "Export it again.",
         ):
             if is_json:
-                read, points = [labelme.labelme_record(json.loads(read_text(file)))], True
+                read, points = [labelme.labelme_record(json.loads(read_text(file)), file)], True
             elif (
                 root := ElementTree.fromstring(read_text(file).lstrip())
             ).tag == cell_counter.ROOT:
-                read, points = cell_counter.cell_counter_records(root, file), True
+                read, points = cell_counter.cell_counter_records(root), True
             else:
                 read = [voc.voc_record(root)]
         for record in read:
-            if len(path_parts(record.image.name)) == 1:
-                name = (file.parent.relative_to(folder) / record.image.name).as_posix()
-                record = record._replace(image=replace(record.image, name=name))
-            records.append(record)
+            name = record.image.name if is_json else _labelled(file, record.image.name, by_stem)
+            if len(path_parts(name)) == 1:
+                name = (file.parent.relative_to(folder) / name).as_posix()
+            records.append(record._replace(image=replace(record.image, name=name)))
     return gathered(records, points=points)
+
+
+def _labelled(file: Path, inside: str, by_stem: Callable[[], dict[str, str]]) -> str:
+    """Name the image of an XML file.
+
+    Programs pair the two by their names, and people rename or copy both. So an
+    image of the file's name goes before the name that is inside.
+    """
+    stem = file.stem.removeprefix("CellCounter_")
+    if PurePosixPath(*path_parts(inside)).stem == stem:
+        return inside
+    return by_stem().get(stem.casefold(), inside or stem)

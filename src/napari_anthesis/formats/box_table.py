@@ -2,20 +2,20 @@
 
 from __future__ import annotations
 
-import csv
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import pandas as pd
+import pyarrow as pa
 
-from napari_anthesis.boxes import Array, Boxes, index_species
+from napari_anthesis.boxes import Array, Boxes
 from napari_anthesis.errors import AnthesisError
-from napari_anthesis.formats.annotations import Annotations, BoxSource, named_boxes
+from napari_anthesis.formats.annotations import Annotations, BoxSource, named_boxes, with_details
+from napari_anthesis.formats.lines import Column, Spelling, chosen, named, write_lines
 from napari_anthesis.imagery.mosaic import ImageInfo
-from napari_anthesis.tables import Table, defused
+from napari_anthesis.tables import Table, csv_cell
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 COLUMNS: dict[str, tuple[str, ...]] = {
@@ -28,56 +28,53 @@ COLUMNS: dict[str, tuple[str, ...]] = {
 }
 
 
-def box_tables(source: BoxSource) -> Iterator[tuple[Boxes, pd.DataFrame]]:
-    """Yield each batch of boxes with its rows. The first is empty, for the header."""
-    images = source.images
-    species = np.array(source.species, object)
-    names = np.array([image.name for image in images], object)
-    frames = pd.array([image.frame for image in images], "Int64")
-    crs = np.array([i.georeference.crs_name if i.georeference else "" for i in images], object)
+def box_tables(
+    source: BoxSource, spelt: Spelling = str
+) -> Iterator[tuple[Boxes, dict[str, Column]]]:
+    """Yield each batch of boxes with its columns. The first is empty, for the header."""
+    images, species = source.images, source.species
+    names, frames = [i.name for i in images], pa.array([i.frame for i in images], pa.int64())
+    crs = [i.georeference.crs_name if i.georeference else "" for i in images]
     for boxes in itertools.chain([Boxes.labelled()], source.batches()):
         columns = {
-            "image": names[boxes.images],
+            "image": named(names, boxes.images, spelt),
             **dict(zip(CORNERS, boxes.corners.round(3).T, strict=True)),
-            "species": species[boxes.species],
+            "species": named(species, boxes.species, spelt),
             # Rounded up, so that the table filtered at the threshold loses no row.
-            "score": np.ceil(boxes.scores.astype(float) * 1e4 - 1e-3) / 1e4,
+            "score": np.ceil(boxes.scores.astype(float) * 1e4 - 1e-3) / 1e4 + 0,
             "id": boxes.ids,
-            "source": np.array(["model", "person"], object)[boxes.by_person.astype(int)],
-            "image_species": species[boxes.image_species],
+            "source": chosen(boxes.by_person, spelt("person"), spelt("model")),
+            "image_species": named(species, boxes.image_species, spelt),
         }
-        if not frames.isna().all():
-            columns["frame"] = frames[boxes.images]
+        if frames.null_count < len(frames):
+            columns["frame"] = frames.take(boxes.images)
         if any(image.georeference for image in images):
             x, y = on_map(source, boxes, boxes.centres).round(9).T
-            columns |= {"x": x, "y": y, "crs": crs[boxes.images]}
-        # Left to itself, pandas would check every name to give its column a type of text.
-        kinds = {name: pd.Series(own, dtype=own.dtype) for name, own in columns.items()}
-        yield boxes, pd.DataFrame(kinds, copy=False)
+            columns |= {"x": x, "y": y, "crs": named(crs, boxes.images, spelt)}
+        yield boxes, columns
 
 
 def on_map(source: BoxSource, boxes: Boxes, pixels: Array, crs: str | None = None) -> Array:
     """Place pixel coordinates, one row for each box, by the georeference of its image."""
     placed = np.full(pixels.shape, np.nan)
-    for number in np.unique(boxes.images):
+    for number, rows in boxes.image_rows():
         if place := source.images[number].georeference:
-            placed[boxes.images == number] = place.to_map(pixels[boxes.images == number], crs)
+            placed[rows] = place.to_map(pixels[rows], crs)
     return placed
 
 
 def write_csv(source: BoxSource, path: Path) -> None:
     """Write a box table."""
-    write_rows(path, (rows for _, rows in box_tables(source)))
+    write_rows(path, (rows for _, rows in box_tables(source, csv_cell)))
 
 
-def write_rows(path: Path, parts: Iterable[pd.DataFrame]) -> None:
-    """Write the parts of a table as one CSV file."""
-    with path.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, lineterminator="\n")
-        for number, rows in enumerate(parts):
-            writer.writerows([list(rows)] * (number == 0))
-            columns = (c.to_numpy(object, na_value=None).tolist() for _, c in defused(rows).items())
-            writer.writerows(zip(*columns, strict=True))
+def write_rows(path: Path, parts: Iterator[Mapping[str, Column]]) -> None:
+    """Write the parts of a table, whose texts are cells already, as one CSV file."""
+    first = next(parts)
+    with path.open("wb") as file:
+        file.write(f"{','.join(first)}\n".encode())
+        columns = (list(rows.values()) for rows in itertools.chain([first], parts))
+        write_lines(file, ",".join(["%s"] * len(first)) + "\n", columns)
 
 
 def table_images(table: Table) -> tuple[tuple[ImageInfo, ...], Array]:
@@ -87,12 +84,12 @@ def table_images(table: Table) -> tuple[tuple[ImageInfo, ...], Array]:
         table.refuse(
             table.cells.index[names.index("")], "the image is not named", "Name it in every row."
         )
-    frames = [None if np.isnan(f) else int(f) for f in table.numbers("frame", blanks=True).tolist()]
-    seen: dict[tuple[str, int | None], int] = {}
+    frames = np.nan_to_num(table.numbers("frame", blanks=True), nan=-1).astype(int).tolist()
+    seen: dict[tuple[str, int], int] = {}
     index = np.array(
         [seen.setdefault(key, len(seen)) for key in zip(names, frames, strict=True)], np.int32
     )
-    return tuple(ImageInfo(name, frame=frame) for name, frame in seen), index
+    return tuple(ImageInfo(name, frame=None if frame < 0 else frame) for name, frame in seen), index
 
 
 def from_table(table: Table, corners: Array, images: Sequence[ImageInfo]) -> Annotations:
@@ -104,23 +101,9 @@ def from_table(table: Table, corners: Array, images: Sequence[ImageInfo]) -> Ann
                 "--image, or add a column 'image'."
             )
         table = replace(table, cells=table.cells.assign(image=images[0].name))
-    named, index = table_images(table)
-    species = table.text("species")
-    boxes = named_boxes(corners, species, index, table.numbers("score", blanks=True))
-    own = [a or b for a, b in zip(table.text("image_species"), species, strict=True)]
-    all_names, candidates = index_species(own, boxes.names)
-    made = np.array([s.casefold() for s in table.text("source")], object)
-    ids = pd.to_numeric(pd.Series(table.text("id"), dtype=object), errors="coerce")
-    boxes = replace(
-        boxes,
-        names=all_names,
-        candidates=candidates[:, None],
-        by_person=np.where(made == "", boxes.by_person, made == "person"),
-        ids=ids.to_numpy(np.int64) if ids.notna().all() and ids.is_unique else boxes.ids,
+    images, index = table_images(table)
+    boxes = named_boxes(corners, table.text("species"), index, table.numbers("score", blanks=True))
+    boxes = with_details(
+        boxes, table.plain_numbers("id"), table.text("source"), table.text("image_species")
     )
-    return Annotations(
-        named,
-        boxes,
-        lists_images=False,
-        points=True,
-    )
+    return Annotations(images, boxes, lists_images=False, points=True)

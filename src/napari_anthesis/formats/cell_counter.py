@@ -8,6 +8,7 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from napari_anthesis.formats.annotations import BoxSource
+from napari_anthesis.formats.lines import write_lines
 from napari_anthesis.formats.per_image import Record, each_image, xml_text
 from napari_anthesis.imagery.mosaic import ImageInfo
 
@@ -19,33 +20,26 @@ _HEAD = f"""<?xml version="1.0" encoding="UTF-8"?>
  <Marker_Data>
   <Current_Type>0</Current_Type>
 """
-_MARKER = "   <Marker><MarkerX>{}</MarkerX><MarkerY>{}</MarkerY><MarkerZ>{}</MarkerZ></Marker>\n"
+_TYPE = "  <Marker_Type><Type>{}</Type><Name>{}</Name>\n"
+_MARKER = "   <Marker><MarkerX>%s</MarkerX><MarkerY>%s</MarkerY><MarkerZ>{}</MarkerZ></Marker>\n"
 
 
 def write_cell_counter(source: BoxSource, path: Path) -> None:
     """Write the centres, with one type of marker for each species."""
     for file, image, boxes in each_image(source, path, ".xml"):
-        with file.open("w", encoding="utf-8") as out:
-            out.write(_HEAD.format(xml_text(image.name)))
-            for number, name in enumerate(source.species):
-                out.write(
-                    f"  <Marker_Type><Type>{number + 1}</Type><Name>{xml_text(name)}</Name>\n"
-                )
-                centres = boxes.centres[boxes.species == number].astype(int).tolist()
-                out.writelines(_MARKER.format(x, y, (image.frame or 0) + 1) for x, y in centres)
-                out.write("  </Marker_Type>\n")
-            out.write(f" </Marker_Data>\n</{ROOT}>\n")
+        marker, centres = _MARKER.format((image.frame or 0) + 1), boxes.centres.astype(int)
+        with file.open("wb") as out:
+            out.write(_HEAD.format(xml_text(image.name)).encode())
+            for number, name in enumerate(boxes.names):
+                out.write(_TYPE.format(number + 1, xml_text(name)).encode())
+                write_lines(out, marker, [list(centres[boxes.species == number].T)])
+                out.write(b"  </Marker_Type>\n")
+            out.write(f" </Marker_Data>\n</{ROOT}>\n".encode())
 
 
-def cell_counter_records(root: Element, file: Path) -> list[Record]:
-    """Read the clicks on each slice.
-
-    ImageJ names the file after the image, and people rename both. So an image
-    of the file's name beside it goes before the name that is inside.
-    """
+def cell_counter_records(root: Element) -> list[Record]:
+    """Read the clicks on each slice."""
     name = root.findtext("Image_Properties/Image_Filename", "").strip()
-    renamed = file.stem.removeprefix("CellCounter_") + Path(name).suffix
-    name = renamed if (file.parent / renamed).is_file() else name
     slices: dict[int, list[tuple[list[float], str]]] = defaultdict(list)
     for kind in root.iterfind("Marker_Data/Marker_Type"):
         species = kind.findtext("Name") or f"Type {kind.findtext('Type', '').strip()}"

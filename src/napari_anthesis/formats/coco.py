@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -12,24 +13,30 @@ import numpy as np
 
 from napari_anthesis.boxes import Boxes
 from napari_anthesis.errors import AnthesisError, explained
-from napari_anthesis.formats.annotations import Annotations, BoxSource, named_boxes
+from napari_anthesis.formats.annotations import Annotations, BoxSource, named_boxes, with_details
+from napari_anthesis.formats.lines import Column, chosen, named, write_lines
 from napari_anthesis.imagery.metadata import capture_date
 from napari_anthesis.imagery.mosaic import ImageInfo
 from napari_anthesis.tables import read_text
 
 _FAULTS = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
+_ANNOTATION = (
+    '\n{"id":%s,"image_id":%s,"category_id":%s,"bbox":[%s,%s,%s,%s],"area":%s,"iscrowd":%s,'
+    '"segmentation":[],"score":%s,"source":"%s","image_species":%s}'
+)
 
 
 def write_coco(source: BoxSource, path: Path) -> None:
     """Write a COCO file. Boxes also have `score`, `source` and `image_species`."""
-    parts: Iterator[list[dict[str, object]]] = map(_annotations, source.batches())
+    parts: Iterator[list[Column]] = map(_annotations, source.batches())
     species = source.species
     if isinstance(source, Annotations) and len(source.crowds):
         crowds = source.crowds.renamed(species)
         crowds = replace(crowds, ids=source.boxes.ids.max(initial=0) + 1 + np.arange(len(crowds)))
-        parts, species = iter([*parts, _annotations(crowds, crowd=True)]), crowds.names
+        parts, species = itertools.chain(parts, [_annotations(crowds, crowd=True)]), crowds.names
     head = {
         "info": source.record(),
+        "licenses": [],
         "images": [
             {"id": number, "file_name": image.name, "width": image.width, "height": image.height}
             | ({"date_captured": image.date.isoformat()} if image.date else {})
@@ -38,29 +45,23 @@ def write_coco(source: BoxSource, path: Path) -> None:
         ],
         "categories": [{"id": n, "name": name} for n, name in enumerate(species, 1)],
     }
-    with path.open("w", encoding="utf-8") as file:
-        file.write(json.dumps(head)[:-1] + ', "annotations": [')
-        for number, rows in enumerate(filter(None, parts)):
-            file.write((", " if number else "") + json.dumps(rows)[1:-1])
-        file.write("]}\n")
+    with path.open("wb") as file:
+        file.write(f'{json.dumps(head)[:-1]}, "annotations": ['.encode())
+        write_lines(file, _ANNOTATION, parts, between=",")
+        file.write(b"\n]}\n")
 
 
-def _annotations(boxes: Boxes, *, crowd: bool = False) -> list[dict[str, object]]:
+def _annotations(boxes: Boxes, *, crowd: bool = False) -> list[Column]:
     corners = boxes.corners.round(3)
     sides = (corners[:, 2:] - corners[:, :2]).round(3)
-    columns = {
-        "id": boxes.ids,
-        "image_id": boxes.images + 1,
-        "category_id": boxes.species + 1,
-        "bbox": np.hstack([corners[:, :2], sides]),
-        "area": sides.prod(1).round(3),
-        "iscrowd": np.full(len(boxes), int(crowd)),
-        "score": boxes.scores.astype(float).round(6),
-        "source": np.where(boxes.by_person, "person", "model"),
-        "image_species": np.array(boxes.names, object)[boxes.image_species],
-    }
-    rows = zip(*(column.tolist() for column in columns.values()), strict=True)
-    return [dict(zip(columns, row, strict=True)) for row in rows]
+    return [
+        *(boxes.ids, boxes.images + 1, boxes.species + 1),
+        *(*corners[:, :2].T, *sides.T, sides.prod(1).round(3)),
+        np.full(len(boxes), int(crowd)),
+        boxes.scores,
+        chosen(boxes.by_person, "person", "model"),
+        named(boxes.names, boxes.image_species, json.dumps),
+    ]
 
 
 def read_coco(path: Path, labels: Path | None = None) -> Annotations:
@@ -103,11 +104,12 @@ def read_coco(path: Path, labels: Path | None = None) -> Annotations:
             np.hstack([xywh[:, :2], xywh[:, :2] + xywh[:, 2:]]),
             [names.get(str(row.get("category_id")), "") for row in rows],
             np.array([numbers[str(row["image_id"])] for row in rows], np.int32),
-            np.array(
-                [None if row.get("source") == "person" else row.get("score") for row in rows], float
-            ),
+            np.array([row.get("score") for row in rows], float),
             known,
         )
+        ids = np.array([n if type(n := row.get("id")) is int else None for row in rows], float)
+        texts = ([str(row.get(key) or "") for row in rows] for key in ("source", "image_species"))
+        boxes = with_details(boxes, ids, *texts)
         crowd = np.array([int(row.get("iscrowd") or 0) for row in rows], bool)
     points = isinstance(info := content.get("info"), dict) and info.get("points") is True
     return Annotations(images, boxes[~crowd], boxes[crowd], points=points)

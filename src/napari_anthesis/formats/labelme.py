@@ -9,58 +9,74 @@ from typing import Any
 
 import numpy as np
 
+from napari_anthesis.errors import AnthesisError
 from napari_anthesis.formats.annotations import BoxSource, path_parts
+from napari_anthesis.formats.lines import chosen, filled, named, write_lines
 from napari_anthesis.formats.per_image import Record, each_image
 from napari_anthesis.imagery.mosaic import ImageInfo
+
+_SHAPE = '\n{"label":%s,"points":[%s],"shape_type":"%s","group_id":null,"flags":{}%s}'
+_OUTLINES = ("polygon", "mask")
+_MOST_APART = 4
+"""The parts of one flower span at most so many times the largest."""
 
 
 def write_labelme(source: BoxSource, path: Path) -> None:
     """Write rectangles and points. LabelMe looks for each image beside its file."""
     for file, image, boxes in each_image(source, path, ".json"):
-        rows = zip(
-            boxes.corners.round(3).tolist(),
-            boxes.species,
-            boxes.scores.tolist(),
-            boxes.by_person,
-            strict=True,
-        )
-        shapes = [
-            {
-                "label": boxes.names[species],
-                "points": [box[:2]] if box[:2] == box[2:] else [box[:2], box[2:]],
-                "shape_type": "point" if box[:2] == box[2:] else "rectangle",
-                "group_id": None,
-                "flags": {},
-            }
-            | ({} if own else {"score": round(score, 4)})
-            for box, species, score, own in rows
-        ]
-        content: dict[str, Any] = {
+        head: dict[str, object] = {
             "version": "5.0.0",
             "flags": {},
-            "shapes": shapes,
             "imagePath": path_parts(image.name)[-1],
             "imageData": None,
             "imageHeight": image.height,
             "imageWidth": image.width,
-        }
-        file.write_text(
-            json.dumps(content | ({} if image.frame is None else {"frame": image.frame})), "utf-8"
-        )
+        } | ({} if image.frame is None else {"frame": image.frame})
+        start, end = (filled("[%s,%s]", *xy) for xy in boxes.corners.round(3).T.reshape(2, 2, -1))
+        columns = [
+            named(boxes.names, boxes.species, json.dumps),
+            chosen(boxes.sizes == 0, start, filled("%s,%s", start, end)),
+            chosen(boxes.sizes == 0, "point", "rectangle"),
+            chosen(boxes.by_person, "", filled(',"score":%s', boxes.scores)),
+        ]
+        with file.open("wb") as out:
+            out.write(f'{json.dumps(head)[:-1]}, "shapes": ['.encode())
+            write_lines(out, _SHAPE, [columns], between=",")
+            out.write(b"\n]}\n")
 
 
-def labelme_record(content: dict[str, Any]) -> Record:
-    """Read every shape as the box around it."""
-    corners = []
-    for shape in content["shapes"]:
-        points = np.array(shape["points"], float).reshape(-1, 2)
-        if shape.get("shape_type") == "circle":
-            points = points[0] + math.dist(*points) * np.array([[-1], [1]])
-        corners.append([*points.min(0), *points.max(0)])
+def labelme_record(content: dict[str, Any], file: Path) -> Record:
+    """Read every shape as the box around it. Polygons of one label and group are one flower."""
+    flowers: dict[object, list[dict[str, Any]]] = {}
+    for number, shape in enumerate(content["shapes"]):
+        grouped = shape.get("group_id") is not None and shape.get("shape_type") in _OUTLINES
+        key = (shape["label"], shape["group_id"]) if grouped else number
+        flowers.setdefault(key, []).append(shape)
     size = int(content.get("imageWidth") or 0), int(content.get("imageHeight") or 0)
+    firsts = [parts[0] for parts in flowers.values()]
     return Record(
         ImageInfo(str(content["imagePath"]), *size, frame=content.get("frame")),
-        corners,
-        [str(shape["label"]) for shape in content["shapes"]],
-        [float(shape.get("score") or "nan") for shape in content["shapes"]],
+        [_joined(own, file) if len(own) > 1 else _around(*own) for own in flowers.values()],
+        [str(shape["label"]) for shape in firsts],
+        [math.nan if (score := shape.get("score")) is None else float(score) for shape in firsts],
     )
+
+
+def _around(shape: dict[str, Any]) -> list[float]:
+    points = shape["points"]
+    if shape.get("shape_type") == "circle":
+        (x, y), radius = points[0], math.dist(*points)
+        points = [(x - radius, y - radius), (x + radius, y + radius)]
+    xs, ys = ([*map(float, axis)] for axis in zip(*points, strict=True))
+    return [min(xs), min(ys), max(xs), max(ys)]
+
+
+def _joined(parts: list[dict[str, Any]], file: Path) -> list[float]:
+    each = np.reshape(list(map(_around, parts)), (-1, 2, 2))
+    whole = np.array([each[:, 0].min(0), each[:, 1].max(0)])
+    if np.ptp(whole, 0).max() > _MOST_APART * np.ptp(each, 1).max():
+        raise AnthesisError(
+            f"{file}: the polygons of {parts[0]['label']} in group {parts[0]['group_id']} lie far "
+            "apart, but in LabelMe a group is one object. Give each flower its own group, or none."
+        )
+    return list(whole.ravel())

@@ -1,37 +1,35 @@
-"""Boxes as polygons on the map: GeoJSON, GeoPackage and shapefiles."""
+"""Write boxes and tables with shapes on the map: GeoJSON, GeoPackage and shapefiles."""
 
 from __future__ import annotations
 
-import functools
-import itertools
+import json
 import shutil
 import struct
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pyogrio
 import shapely
 
-from napari_anthesis.boxes import Array
+from napari_anthesis.boxes import Array, ring
 from napari_anthesis.errors import AnthesisError, explained
 from napari_anthesis.files import written_whole
-from napari_anthesis.formats.annotations import Annotations, BoxSource, match_images
-from napari_anthesis.formats.box_table import COLUMNS, box_tables, from_table, on_map
+from napari_anthesis.formats.annotations import BoxSource, only_points
+from napari_anthesis.formats.box_table import box_tables, on_map
 from napari_anthesis.formats.geojson import write_geojson
 from napari_anthesis.imagery.georeference import LONGITUDE_LATITUDE
 from napari_anthesis.imagery.mosaic import ImageInfo
-from napari_anthesis.tables import Table
 
 LAYER = "flowers"
 _PACKAGE = {"VERSION": "1.3"}
 """The GDAL of many a QGIS warns of any newer version."""
-_SHORT = 10
-_RING = [[0, 1], [0, 3], [2, 3], [2, 1], [0, 1]]
+_SHAPE = "geom"
+_SHORT, _WIDEST = 10, 254
 
 
 def map_crs(images: Sequence[ImageInfo], *, geojson: bool) -> str | None:
@@ -56,34 +54,40 @@ def write_map(source: BoxSource, path: Path, earlier: Path) -> None:
     """Write the layer ``flowers``. The other layers of an `earlier` GeoPackage are kept."""
     suffix = path.suffix.lower()
     package, crs = suffix == ".gpkg", map_crs(source.images, geojson=suffix == ".geojson")
-    points = (
-        isinstance(source, Annotations) and len(source.boxes) > 0 and not source.boxes.sizes.any()
-    )
-    tables = box_tables(source)
-    header = next(tables)
+    points = only_points(source)
     parts = (
-        (_outlines(on_map(source, boxes, boxes.corners[:, _RING[: 1 if points else 5]], crs)), rows)
-        for boxes, rows in itertools.chain([next(tables, header)], tables)
+        (_outlines(on_map(source, boxes, ring(boxes.corners)[:, : 1 if points else 4], crs)), rows)
+        for boxes, rows in box_tables(source, json.dumps if suffix == ".geojson" else str)
     )
     if suffix == ".geojson":
         return write_geojson(path, LAYER, parts)
     if package:
         _keep_layers(earlier, path)
+    batches = (pa.record_batch(rows | {_SHAPE: _as_wkb(places)}) for places, rows in parts)
+    fields = next(batches).schema if package else _narrow(next(batches).schema, source)
+    faults: list[BaseException] = []
+
+    def streamed() -> Iterator[pa.RecordBatch]:
+        try:
+            yield from (batch.rename_columns(fields.names) for batch in batches)
+        except BaseException as error:  # GDAL would report it without its cause.
+            faults.append(error)
+
     record = {key: str(value) for key, value in source.record().items()}
-    with _writing(earlier):
-        for number, (places, rows) in enumerate(parts):
-            pyogrio.raw.write(
-                path,
-                _as_wkb(places),
-                [_field(column, narrow=not package) for _, column in rows.items()],
-                [name[: None if package else _SHORT] for name in rows],
-                layer=LAYER if package else None,
-                geometry_type="Point" if points else "Polygon",
-                crs=crs,
-                append=number > 0,
-                dataset_options=_PACKAGE if package else None,
-                layer_metadata=(record or None) if package and not number else None,
-            )
+    with _writing(earlier), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "'crs' was not provided")
+        pyogrio.write_arrow(
+            pa.RecordBatchReader.from_batches(fields, streamed()),
+            path,
+            layer=LAYER if package else None,
+            geometry_name=_SHAPE,
+            geometry_type="Point" if points else "Polygon",
+            crs=crs,
+            dataset_options=_PACKAGE if package else None,
+            layer_metadata=(record or None) if package else None,
+        )
+    if faults:
+        raise faults[0]
     return None
 
 
@@ -95,23 +99,38 @@ def _outlines(places: Array) -> Array:
     return places
 
 
-def _as_wkb(places: Array) -> Array:
+def _as_wkb(places: Array) -> pa.Array:
     """Pack points or rings straight from their numbers, in a tenth of shapely's time."""
-    head = struct.pack("<BI", 1, 1) if places.shape[1] == 1 else struct.pack("<BIII", 1, 3, 1, 5)
+    head = struct.pack("<BI", 1, 1)
+    if places.shape[1] > 1:
+        head, places = struct.pack("<BIII", 1, 3, 1, 5), places[:, [0, 1, 2, 3, 0]]
     rows = np.empty(len(places), [("head", f"V{len(head)}"), ("xy", "<f8", places.shape[1:])])
     rows["head"], rows["xy"] = head, places
-    return rows.view(f"V{rows.itemsize}").astype(object)
+    packed = [None, pa.py_buffer(rows.view(np.uint8))]
+    return pa.Array.from_buffers(pa.binary(rows.itemsize), len(rows), packed).cast(pa.binary())
 
 
-def _field(column: pd.Series, *, narrow: bool = False) -> Array:
-    """Return a column as GDAL takes it. A shapefile's text is 80 wide unless it is `narrow`."""
+def _narrow(fields: pa.Schema, source: BoxSource) -> pa.Schema:
+    """Fit fields to a shapefile, whose names are short and whose texts are padded to 80 bytes."""
+    texts = dict.fromkeys(("species", "image_species"), source.species) | {
+        "image": [image.name for image in source.images],
+        "source": ["person"],
+        "crs": [i.georeference.crs_name for i in source.images if i.georeference],
+    }
+
+    def fitted(field: pa.Field) -> pa.Field:
+        widths = [min(len(text.encode()), _WIDEST) for text in texts.get(field.name, ())]
+        about = {"GDAL:OGR:width": str(max(1, *widths))} if widths else {}
+        return field.with_name(field.name[:_SHORT]).with_metadata(about)
+
+    return pa.schema(map(fitted, fields))
+
+
+def _field(column: pd.Series) -> Array:
+    """Return a column as GDAL takes it."""
     if column.dtype.kind in "iu":
         return np.asarray(column.fillna(0).to_numpy(np.int64))
-    if column.dtype.kind == "f":
-        return np.asarray(column.to_numpy(float))
-    texts = column.to_numpy(object)
-    widest = max((len(text.encode()) for text in set(texts)), default=1) if narrow else 0
-    return np.asarray(texts.astype(f"U{widest}") if widest else texts)
+    return np.asarray(column.to_numpy(float if column.dtype.kind == "f" else object))
 
 
 def write_layer(
@@ -151,38 +170,3 @@ def _keep_layers(earlier: Path, draft: Path) -> None:
 def _writing(path: Path) -> AbstractContextManager[None]:
     mend = "Free some disk space, or choose another name."
     return explained(f"{path} could not be written", mend, (RuntimeError,))
-
-
-def read_map(path: Path, images: Sequence[ImageInfo]) -> Annotations:
-    """Read shapes in any CRS as the boxes around them, in the pixels of their images."""
-    with explained(f"{path} cannot be read as a map file", "Export it from your GIS again."):
-        layers = [name for name, kind in pyogrio.list_layers(path.absolute()) if kind]
-        if len(layers) > 1 and LAYER not in layers:
-            raise AnthesisError(
-                f"{path} has the layers {', '.join(layers)}. Name the one with the boxes '{LAYER}'."
-            )
-        about, _, shapes, fields = pyogrio.raw.read(
-            path.absolute(), layer=LAYER if LAYER in layers else layers[0], force_2d=True
-        )
-        shapes = shapely.from_wkb(shapes)
-    known = {spelling: name for name, others in COLUMNS.items() for spelling in (*others, name)}
-    columns = dict(zip(map(str.lower, about["fields"]), fields, strict=True))
-    cells = pd.DataFrame(
-        {known[c]: columns[c] for c in known if c in columns}, index=range(1, len(shapes) + 1)
-    )
-    table = Table(path, cells.astype(object).fillna("").astype(str))
-    for row in np.flatnonzero(shapely.is_missing(shapes) | shapely.is_empty(shapes))[:1]:
-        raise AnthesisError(f"{path}, feature {row + 1} has no shape. Draw or remove it.")
-    # Each point of a multipoint is a flower, while the parts of a multipolygon are one.
-    several = shapely.get_type_id(shapes) == shapely.GeometryType.MULTIPOINT
-    points, owners = shapely.get_parts(np.where(several, shapes, None), return_index=True)
-    rows, shapes = np.append(np.flatnonzero(~several), owners), np.append(shapes[~several], points)
-    corners = np.zeros((len(shapes), 4))
-    read = from_table(replace(table, cells=table.cells.iloc[rows]), corners, images)
-    for own, number in enumerate(match_images(read.images, images, path)):
-        if number >= 0:
-            place = functools.partial(images[number].from_map, crs=about["crs"], source=path)
-            corners[read.boxes.images == own] = shapely.bounds(
-                shapely.transform(shapes[read.boxes.images == own], place)
-            )
-    return replace(read, boxes=replace(read.boxes, corners=corners))

@@ -2,22 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import itertools
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
-from napari_anthesis.boxes import Array
+from napari_anthesis.boxes import Array, Boxes
 from napari_anthesis.errors import AnthesisError
-from napari_anthesis.formats.annotations import Annotations, BoxSource, match_images
+from napari_anthesis.formats.annotations import Annotations, BoxSource, match_images, only_points
 from napari_anthesis.formats.box_table import COLUMNS, CORNERS, box_tables, from_table, write_rows
+from napari_anthesis.formats.lines import Column, named
 from napari_anthesis.imagery.mosaic import ImageInfo
-from napari_anthesis.tables import Table
+from napari_anthesis.tables import Table, csv_cell
 
 _AXES = ("axis-0", "axis-1", "axis-2")
-_COLUMNS = COLUMNS | dict.fromkeys(("x", "y", "crs", "index", "vertex-index", *_AXES), ())
+_PLACE = ("x", "y", "crs")
+_COLUMNS = COLUMNS | dict.fromkeys((*_PLACE, "index", "vertex-index", *_AXES), ())
 
 
 def read_csv(path: Path, images: Sequence[ImageInfo]) -> Annotations:
@@ -34,10 +37,11 @@ def read_csv(path: Path, images: Sequence[ImageInfo]) -> Annotations:
     xy = np.stack([table.numbers("x"), table.numbers("y")], 1)
     read = from_table(table, np.tile(xy, 2), images)
     crs = np.array(table.text("crs"), object)
-    for own, number in enumerate(match_images(read.images, images, path) if any(crs) else ()):
-        for name in set(crs[read.boxes.images == own]) - {""} if number >= 0 else ():
-            rows = (read.boxes.images == own) & (crs == name)
-            xy[rows] = images[number].from_map(xy[rows], name, path)
+    index = match_images(read.images, images, path) if any(crs) else np.full(len(read.images), -1)
+    for own, among in read.boxes.image_rows():
+        for name in set(crs[among]) - {""} if index[own] >= 0 else ():
+            rows = among[crs[among] == name]
+            xy[rows] = images[index[own]].from_map(xy[rows], name, path)
     return replace(read, boxes=replace(read.boxes, corners=np.tile(xy, 2)))
 
 
@@ -65,43 +69,41 @@ def _read_napari(table: Table, images: Sequence[ImageInfo]) -> Annotations:
 
 def write_points(source: BoxSource, path: Path) -> None:
     """Write the centres as ``x`` and ``y`` in pixels."""
-    write_rows(
-        path,
-        (
-            rows.drop(columns=[*CORNERS, "crs"], errors="ignore").assign(
-                x=boxes.centres[:, 0].round(3), y=boxes.centres[:, 1].round(3)
-            )
-            for boxes, rows in box_tables(source)
-        ),
+    parts = (
+        {name: column for name, column in rows.items() if name not in (*CORNERS, "crs")}
+        | dict(zip("xy", boxes.centres.round(3).T, strict=True))
+        for boxes, rows in box_tables(source, csv_cell)
     )
+    write_rows(path, parts)
 
 
 def write_deepforest(source: BoxSource, path: Path) -> None:
     """Write DeepForest's columns."""
-    names = {"image": "image_path", "species": "label"}
-    write_rows(
-        path,
-        (
-            rows.drop(columns=["id", "image_species", "x", "y", "crs"], errors="ignore").rename(
-                columns=names
-            )
-            for _, rows in box_tables(source)
-        ),
+    names, dropped = {"image": "image_path", "species": "label"}, ("id", "image_species")
+    parts = (
+        {names.get(n, n): column for n, column in rows.items() if n not in (*dropped, *_PLACE)}
+        for _, rows in box_tables(source, csv_cell)
     )
+    write_rows(path, parts)
 
 
 def write_napari(source: BoxSource, path: Path) -> None:
     """Write rectangles, or points if all labels are, as napari's own reader opens them."""
-    boxes = source.boxes
-    vertices = boxes.vertices[:, : 4 if boxes.sizes.any() else 1]
-    each = vertices.shape[1]
-    rows = np.arange(len(boxes)).repeat(each)
-    axes = [boxes.images[rows]] * (len(source.images) > 1) + list(
-        vertices.reshape(-1, 2).round(3).T
-    )
-    shape = {"shape-type": "rectangle", "vertex-index": np.tile(np.arange(each), len(boxes))}
-    columns = {"index": rows, **(shape if each > 1 else {}), **dict(zip(_AXES, axes, strict=False))}
-    write_rows(
-        path,
-        [pd.DataFrame(columns | {"species": np.array(boxes.names, object)[boxes.species[rows]]})],
-    )
+    each = 1 if only_points(source) else 4
+
+    def parts() -> Iterator[dict[str, Column]]:
+        before = 0
+        for boxes in itertools.chain([Boxes.labelled()], source.batches()):
+            rows, vertex = np.divmod(np.arange(len(boxes) * each), each)
+            stack = [boxes.images[rows]] * (len(source.images) > 1)
+            axes = [*stack, *boxes.vertices[:, :each].reshape(-1, 2).round(3).T]
+            shape = {"shape-type": named(["rectangle"], 0 * rows), "vertex-index": vertex}
+            yield {
+                "index": before + rows,
+                **(shape if each > 1 else {}),
+                **dict(zip(_AXES, axes, strict=False)),
+                "species": named(boxes.names, boxes.species[rows], csv_cell),
+            }
+            before += len(boxes)
+
+    write_rows(path, parts())

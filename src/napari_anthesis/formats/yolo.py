@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,6 +14,7 @@ import yaml
 from napari_anthesis.errors import AnthesisError, explained
 from napari_anthesis.files import files_in, written_whole
 from napari_anthesis.formats.annotations import Annotations, BoxSource
+from napari_anthesis.formats.lines import write_lines
 from napari_anthesis.formats.per_image import Record, gathered, label_files, label_names
 from napari_anthesis.imagery.mosaic import ImageInfo
 from napari_anthesis.tables import read_text
@@ -35,7 +37,8 @@ def write_yolo(source: BoxSource, path: Path, beside: Path) -> None:
     ):
         shares = np.hstack([boxes.centres, boxes.sides])
         shares /= (image.width, image.height) * 2
-        np.savetxt(file, np.column_stack([boxes.species, shares]), fmt="%d %.9f %.9f %.9f %.9f")
+        with file.open("wb") as out:
+            write_lines(out, "%s %s %s %s %s\n", [[boxes.species, *shares.round(9).T]])
     with written_whole((beside if single else path) / CLASSES) as draft:
         draft.write_text("".join(" ".join(n.split()) + "\n" for n in everything.names), "utf-8")
     if not single:
@@ -57,7 +60,7 @@ def read_yolo(path: Path, images: Sequence[ImageInfo], settings: Path | None = N
         else [path]
     )
     folder = path if path.is_dir() else path.parent
-    classes = _classes(folder, settings)
+    classes, posed = _classes(folder, settings)
     pairs = _paired(files, images)
     if not pairs:
         raise AnthesisError(
@@ -65,31 +68,35 @@ def read_yolo(path: Path, images: Sequence[ImageInfo], settings: Path | None = N
             "name, with .txt."
         )
     return gathered(
-        [_record(image, file, classes) for image, file in pairs], list(classes.values())
+        [_record(image, file, classes, posed=posed) for image, file in pairs],
+        list(classes.values()),
     )
 
 
-def _record(image: ImageInfo, file: Path, classes: dict[int, str]) -> Record:
+def _record(image: ImageInfo, file: Path, classes: dict[int, str], *, posed: bool) -> Record:
     record = Record(image, [], [], [])
     mend = "Each line is: class, centre x, centre y, width, height, the last four from 0 to 1."
     for place, line in enumerate(read_text(file).splitlines(), 1):
         if not line.strip() or line.lstrip().startswith("#"):
             continue
         with explained(f"{file}, line {place} is not a YOLO box", mend, (ValueError,)):
-            kind, box, score = _parsed(line)
+            kind, box, score = _parsed(line, posed=posed)
         if classes and kind not in classes:
             raise AnthesisError(
                 f"{file}, line {place}: class {kind} has no name. Add it to data.yaml or {CLASSES}."
             )
-        record.corners.append(np.multiply(box, (image.width, image.height) * 2).tolist())
+        record.corners.append(list(map(operator.mul, box, (image.width, image.height) * 2)))
         record.species.append(classes.get(kind, f"class {kind}"))
         record.scores.append(score)
     return record
 
 
-def _parsed(line: str) -> tuple[int, list[float], float]:
-    """Return a line's class, corners and score. An outline gives the box around it."""
-    kind, *values = map(float, line.replace(",", ".").split())
+def _parsed(line: str, *, posed: bool) -> tuple[int, list[float], float]:
+    """Return a line's class, corners and score. An outline gives the box around it.
+
+    In a set of poses, key points follow the box.
+    """
+    kind, *values = map(float, line.replace(",", ".").split()[: 5 if posed else None])
     if not (kind.is_integer() and kind >= 0 and all(-1 < value < 2 for value in values)):
         raise ValueError("its numbers are out of range")
     if len(values) >= 6 and len(values) % 2 == 0:
@@ -130,19 +137,18 @@ def _lines(path: Path) -> list[str]:
     return [line.strip() for line in read_text(path).splitlines() if line.strip()]
 
 
-def _classes(folder: Path, settings: Path | None) -> dict[int, str]:
+def _classes(folder: Path, settings: Path | None) -> tuple[dict[int, str], bool]:
+    """Return the names of the classes, and whether the set is of poses."""
     near = [folder.absolute(), *folder.absolute().parents[:2]]
     candidates = (f / name for f in near for name in (*SETTINGS, CLASSES, "obj.names"))
     file = settings or next(filter(Path.is_file, candidates), None)
     if file is None:
-        return {}
-    names = (
-        read_settings(file).get("names", [])
-        if file.suffix.lower() in (".yaml", ".yml")
-        else _lines(file)
-    )
+        return {}, False
+    is_yaml = file.suffix.lower() in (".yaml", ".yml")
+    content = read_settings(file) if is_yaml else {"names": _lines(file)}
+    names = content.get("names", [])
     with explained(f"The names in {file} cannot be read", "List one name for each class."):
         pairs = list(names.items() if isinstance(names, dict) else enumerate(names))
         if isinstance(names, str) or any(isinstance(name, list | dict) for _, name in pairs):
             raise TypeError("they are not a list of words")
-        return {int(number): str(name) for number, name in sorted(pairs)}
+        return {int(number): str(name) for number, name in sorted(pairs)}, "kpt_shape" in content

@@ -3,7 +3,11 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
+import numpy as np
+
+from napari_anthesis.boxes import Array
 from napari_anthesis.errors import AnthesisError
 from napari_anthesis.imagery.length import Length
 from napari_anthesis.imagery.mosaic import ImageInfo
@@ -33,6 +37,10 @@ class FlowerSize(Length):
         stretch = math.sqrt(down / across)
         stretch = stretch if abs(stretch - 1) > 0.02 else 1
         return max(1, round(pixels * stretch)), max(1, round(pixels / stretch))
+
+    def sides(self, images: Sequence[ImageInfo]) -> Array:
+        """Return the side of a square of that size in each image."""
+        return np.sqrt([math.prod(self.in_pixels(image)) for image in images])
 
 
 def parse_size(given: str | float | None) -> FlowerSize | None:

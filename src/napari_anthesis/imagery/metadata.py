@@ -57,11 +57,11 @@ def capture_date(original: object, saved: object = None, software: object = None
 
 @dataclass(frozen=True)
 class GisTags:
-    """What GDAL knows of a file."""
+    """What GDAL knows of a file. `nodata` has a value for each band, or none."""
 
     georeference: Georeference | None = None
     bands: tuple[str, ...] = ()
-    nodata: float | None = None
+    nodata: tuple[float, ...] = ()
     date: str | None = None
 
     @classmethod
@@ -84,10 +84,13 @@ class GisTags:
                 placed = not (data.transform.is_identity or data.transform.is_degenerate)
                 tags = {k.upper(): v for k, v in (data.tags(ns="IMAGERY") | data.tags()).items()}
                 bands = map(_known_band, data.descriptions, (c.name for c in data.colorinterp))
+                nodata = tuple(map(float, tags.get("NODATA_VALUES", "").split()))
+                if len(nodata) != data.count:
+                    nodata = () if None in data.nodatavals else data.nodatavals
                 return cls(
                     Georeference(tuple(data.transform)[:6], crs) if placed else None,
                     tuple(tags[BANDS_TAG].split(",") if BANDS_TAG in tags else bands),
-                    None if data.nodata is None or math.isnan(data.nodata) else data.nodata,
+                    () if any(map(math.isnan, nodata)) else nodata,
                     next((tags[key] for key in _DATE_KEYS if key in tags), None),
                 )
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_anthesis.boxes import Array
+from napari_anthesis.boxes import Array, ring
 from napari_anthesis.errors import AnthesisError, explained
 from napari_anthesis.imagery.exposure import Exposure
 from napari_anthesis.imagery.georeference import Georeference
@@ -44,9 +44,7 @@ class ImageInfo:
     @property
     def corners(self) -> Array:
         """The x and y of its four corners, in turn."""
-        return np.array(
-            [(0, 0), (0, self.height), (self.width, self.height), (self.width, 0)], float
-        )
+        return ring((0, 0, self.width, self.height))
 
     def pixel_metres(self, window: Window | None = None) -> tuple[float, float, float] | None:
         """Return a pixel's true width, height and area amid a window or the image."""

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-import pyogrio
 import shapely
 
 from napari_anthesis.boxes import Array
@@ -22,6 +21,8 @@ class Features(NamedTuple):
 
 def read_polygons(source: PathLike, layer: str) -> Features:
     """Read a file's only layer of polygons, or of several the one with this name."""
+    import pyogrio
+
     mend = "Give a GeoPackage, GeoJSON or shapefile of polygons."
     with explained(f"{source} cannot be read", mend):
         path = existing(source).absolute()

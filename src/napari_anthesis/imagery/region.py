@@ -28,6 +28,8 @@ def place_region(region: Any, images: Sequence[ImageInfo]) -> list[Geometry | No
         return [None] * len(images)
     import shapely
 
+    from napari_anthesis.imagery.polygons import enclosed, read_polygons
+
     if (
         isinstance(region, list)
         and len(region) == len(images)
@@ -36,14 +38,12 @@ def place_region(region: Any, images: Sequence[ImageInfo]) -> list[Geometry | No
         return region
     on_map, crs, label = isinstance(region, str | os.PathLike), None, "The region"
     if on_map:
-        from napari_anthesis.imagery.polygons import read_polygons
-
         label = f"The region in {region}"
         region, crs, _ = read_polygons(region, "region")
     elif not isinstance(region, shapely.Geometry):
         with explained(f"{region!r} is not a region", "Give xmin, ymin, xmax, ymax in pixels."):
             region = shapely.box(*region)
-    whole = shapely.union_all(shapely.buffer(shapely.make_valid(region), 0))
+    whole = shapely.union_all(enclosed(np.atleast_1d(region)))
     if whole.is_empty:
         raise AnthesisError(f"{label} has no area. Draw it as polygons.")
     placed = []

@@ -11,6 +11,7 @@ from napari_anthesis.boxes import Array
 from napari_anthesis.imagery.raster import Patch, Window, both_valid, bounds
 from napari_anthesis.imagery.tiff_page import TiffPage
 
+_ROUNDED = np.array([1 - 2e-6, 1 + 2e-6])
 _GLARE = 33
 """Where nodata is also pure white, white patches narrower than this are ground."""
 
@@ -21,7 +22,7 @@ class TiffLevel:
 
     page: TiffPage
     mask: TiffPage | None = None
-    nodata: float | None = None
+    nodata: tuple[float, ...] = ()
     palette: Array | None = None
 
     @property
@@ -38,7 +39,7 @@ class TiffLevel:
     @property
     def masked(self) -> bool:
         """Whether some pixels may show no ground."""
-        return self.page.masked or self.mask is not None or self.nodata is not None
+        return self.page.masked or self.mask is not None or bool(self.nodata)
 
     @property
     def block(self) -> tuple[int, int]:
@@ -52,7 +53,7 @@ class TiffLevel:
             return Patch(np.zeros((*window.shape, self.shape[2]), self.dtype), valid)
         pixels, written = self.page.read(window)
         valid = both_valid(valid, written)
-        if self.nodata is not None and self.mask is None:
+        if self.nodata and self.mask is None:
             valid = both_valid(valid, self._has_data(window, pixels))
         if self.palette is not None:
             pixels = self.palette.take(pixels[..., 0], axis=0)
@@ -60,8 +61,13 @@ class TiffLevel:
 
     def _blank(self, pixels: Array) -> Array:
         blank = np.ones(pixels.shape[:2], bool)
-        for band in range(min(3, pixels.shape[2])):
-            blank &= pixels[..., band] == self.nodata
+        for values, nodata in zip(np.moveaxis(pixels, 2, 0), self.nodata[:3], strict=False):
+            if pixels.dtype.kind == "f":
+                # Programs round the value in the tag, as ArcGIS does the least of 32 bits.
+                low, high = np.sort(nodata * _ROUNDED)
+                blank &= (values >= low) & (values <= high)
+            else:
+                blank &= values == nodata
         return blank
 
     def _has_data(self, window: Window, pixels: Array) -> Array:
@@ -70,7 +76,7 @@ class TiffLevel:
         white = (
             self.palette is None
             and pixels.dtype.kind == "u"
-            and self.nodata == np.iinfo(pixels.dtype).max
+            and min(self.nodata[:3]) == np.iinfo(pixels.dtype).max
         )
         if not white or not blank.any():
             return ~blank

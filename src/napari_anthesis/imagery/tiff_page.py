@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import imagecodecs
 import numpy as np
 import tifffile
 
@@ -30,7 +32,7 @@ class _Segments:
     offsets: Array
     lengths: Array
     shape: tuple[int, int]
-    decode: Any
+    decode: Callable[[bytes, int], Array]
 
     @classmethod
     def of(cls, page: tifffile.TiffPage) -> _Segments:
@@ -51,10 +53,31 @@ class _Segments:
                 (1, width),
                 lambda data, _: np.frombuffer(data, dtype).reshape(1, width, samples),
             )
-        decode = functools.partial(
-            page.decode, jpegtables=page.jpegtables, jpegheader=page.jpegheader
-        )
-        return cls(offsets, lengths, shape, lambda data, index: decode(data, index)[0][0])  # type: ignore[index]
+        return cls(offsets, lengths, shape, _decoder(page))
+
+
+def _decoder(page: tifffile.TiffPage) -> Callable[[bytes, int], Array]:
+    """Return what turns a segment and its index into (rows, columns, samples).
+
+    tifffile drops LERC's mask, and takes a JPEG of one plane for three colours.
+    """
+    if page.compression == tifffile.COMPRESSION.LERC:
+        return lambda data, _: _from_lerc(data, page.shaped[-1])
+    if page.compression == tifffile.COMPRESSION.JPEG and page.shaped[0] > 1:
+        return lambda data, _: imagecodecs.jpeg8_decode(data, tables=page.jpegtables)[..., None]
+    decode = functools.partial(page.decode, jpegtables=page.jpegtables, jpegheader=page.jpegheader)
+    return lambda data, index: decode(data, index)[0][0]  # type: ignore[index]
+
+
+def _from_lerc(data: bytes, samples: int) -> Array:
+    """Decode values whose mask stands for NaN, or for a last band of alpha."""
+    values, masks = imagecodecs.lerc_decode(data, masks=True)
+    by_band = masks is not None and masks.ndim == 3
+    values = np.moveaxis(values, 0, 2) if by_band else np.atleast_3d(values)
+    valid = True if masks is None else np.moveaxis(masks, 0, 2) if by_band else masks[..., None]
+    if values.shape[2] < samples:
+        return np.dstack([values, np.full_like(values[..., :1], 255) * valid])
+    return np.where(valid, values, np.nan) if values.dtype.kind == "f" else values
 
 
 def _is_plain(page: tifffile.TiffPage, lengths: Array) -> bool:

@@ -26,6 +26,16 @@ def day_of(date: dt.date) -> int:
     return date.timetuple().tm_yday
 
 
+def days_of(dates: Sequence[dt.date | None]) -> Array:
+    """Return each date's day of the year, and 0 where there is none."""
+    return np.array([day_of(date) if date else 0 for date in dates], int)
+
+
+def with_leap_day(values: Array) -> Array:
+    """Fill in day 366, which most years lack, from the days around it."""
+    return np.append(values[:-1], max(values[-1], min(values[-2], values[0])))
+
+
 def curves_for(curves: Curves, species: Sequence[str]) -> list[Array | None]:
     """Return each species' curve, whatever the spelling of its name, or None."""
     by_key = {species_key(name): curve for name, curve in curves.items()}
@@ -79,10 +89,7 @@ def from_samples(days: Array, values: Array) -> Array:
 
 def from_observations(days: Array, counts: Array) -> Array:
     """Lay the years' counts over one circle, and smooth it by Silverman's rule."""
-    daily = np.bincount(days - 1, counts, DAYS)
-    daily[-1] = max(
-        daily[-1], min(daily[-2], daily[0])
-    )  # Most years have no day 366 to be seen on.
+    daily = with_leap_day(np.bincount(days - 1, counts, DAYS))
     spread = np.diff(quantiles(daily, (0.25, 0.75)))[0] / 1.34
     return peaked(
         smoothed(daily, float(np.clip(0.9 * spread * len(days) ** -0.2, _NARROWEST, _WIDEST)))

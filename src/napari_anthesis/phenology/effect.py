@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from napari_anthesis.boxes import Array, Boxes
-from napari_anthesis.phenology.curves import DAYS, Curves, curves_for, day_of
+from napari_anthesis.phenology.curves import DAYS, Curves, curves_for, days_of
 
 _NEAR = np.arange(-14, 15)
 _HARDLY = 0.02
@@ -25,7 +25,7 @@ def out_of_season(boxes: Boxes, curves: Curves, dates: Sequence[dt.date | None])
     The image's own species counts, since the date may have renamed the very flower that is early.
     """
     off = np.zeros((len(dates), len(boxes.names)), bool)
-    days = np.array([day_of(date) if date else 0 for date in dates], int)
+    days = days_of(dates)
     for column, curve in enumerate(curves_for(curves, boxes.names)):
         if curve is not None:
             off[:, column] = (days > 0) & (
@@ -36,7 +36,7 @@ def out_of_season(boxes: Boxes, curves: Curves, dates: Sequence[dt.date | None])
 
 def flowers_by_day(boxes: Boxes, dates: Sequence[dt.date | None]) -> dict[str, Array]:
     """Count each species on each day of the year, in the images that have a date."""
-    days = np.array([day_of(date) if date else 0 for date in dates], int)
+    days = days_of(dates)
     counts = np.zeros((len(boxes.names), DAYS + 1), int)
     np.add.at(counts, (boxes.species, days[boxes.images]), 1)
     return dict(zip(boxes.names, counts[:, 1:], strict=True))

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from napari_anthesis.boxes import Array
-from napari_anthesis.phenology.curves import DAYS, Curves, curves_for, day_of
+from napari_anthesis.phenology.curves import DAYS, Curves, curves_for, days_of
 
 FLOOR = 0.05
 """A species' weight out of season, so a date overturns odds of 20 to 1 at most."""
@@ -53,7 +53,7 @@ def plain_curves(curves: Curves) -> dict[str, list[float]]:
 
 def flowering(curves: Curves, species: Sequence[str], dates: Sequence[dt.date | None]) -> Array:
     """Return each species' flowering on each date; NaN without a curve or a date."""
-    days = np.array([day_of(date) if date else 0 for date in dates], int)
+    days = days_of(dates)
     values = np.full((len(dates), len(species)), np.nan)
     for column, curve in enumerate(curves_for(curves, species)):
         if curve is not None:

@@ -9,7 +9,7 @@ import numpy as np
 
 from napari_anthesis.boxes import Array
 from napari_anthesis.errors import listed, warn
-from napari_anthesis.phenology.curves import DAYS, day_of, from_observations
+from napari_anthesis.phenology.curves import DAYS, days_of, from_observations
 from napari_anthesis.tables import Table
 
 _STAGES = ("reproductive_condition", "life_stage", "flowers_and_fruits")
@@ -106,4 +106,4 @@ def _days(table: Table) -> Array:
             table.refuse(line, "that is not a day of the year", f"Count days from 1 to {DAYS}.")
         return np.asarray(np.nan_to_num(days).round().astype(int))
     dated = Table(table.path, pd.DataFrame({"date": texts}, table.cells.index, dtype=str))
-    return np.array([day_of(date) if date else 0 for date in dated.dates("date")], int)
+    return days_of(dated.dates("date"))

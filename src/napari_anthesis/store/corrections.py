@@ -11,7 +11,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from napari_anthesis.boxes import Array, Boxes, near_pairs
+from napari_anthesis.boxes import Array, Boxes
+from napari_anthesis.nearness import near_pairs
 
 _UNLIKE = 3
 """A rejection says nothing about boxes so many times smaller or larger."""
@@ -24,7 +25,7 @@ def is_mark(boxes: Boxes) -> Array:
 
 def same_flowers(a: Boxes, b: Boxes) -> tuple[Array, Array]:
     """Return the rows of pairs whose centres are less than half the larger box apart."""
-    i, j = near_pairs(a, b, np.maximum(a.sizes, b.sizes.max(initial=0)) / 2)
+    i, j = near_pairs(a, b, a.sizes / 2, theirs=b.sizes / 2)
     sides = np.maximum(a[i].sides, b[j].sides).clip(1e-9)
     same = (((a.centres[i] - b.centres[j]) / sides) ** 2).sum(1) < 0.25
     return i[same], j[same]

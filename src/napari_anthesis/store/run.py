@@ -131,12 +131,11 @@ class Run:
     def on_searched_ground(self, boxes: Boxes) -> Array:
         """Return which boxes have their centre in the region that was searched, if any."""
         inside = np.ones(len(boxes), bool)
-        for number in np.unique(boxes.images):
+        for number, own in boxes.image_rows():
             if outline := self.searched[number].region:
                 import shapely
 
-                own = boxes.images == number
-                inside[own] = in_region(shapely.from_wkt(outline), *boxes.centres[own].T)
+                inside[own] = in_region(shapely.from_wkt(outline), *boxes[own].centres.T)
         return inside
 
     def at(

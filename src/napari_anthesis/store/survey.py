@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_anthesis.boxes import Boxes
+from napari_anthesis.boxes import BATCH, Boxes
 from napari_anthesis.errors import AnthesisError
 from napari_anthesis.files import PathLike, existing
 from napari_anthesis.imagery.georeference import Georeference
@@ -26,8 +26,6 @@ from napari_anthesis.store.history import History, marked_subjects
 from napari_anthesis.store.places import in_force, survey_for, writable
 from napari_anthesis.store.reading import Method, Reading
 from napari_anthesis.store.run import Run, Searched
-
-_BATCH = 200_000
 
 
 @dataclass(frozen=True)
@@ -247,7 +245,7 @@ class Survey:
                 (_unpacked(width, blob, image, names) for width, blob in tiles), names
             )
             parts.append(boxes[np.argsort(boxes.ids)])
-            if sum(map(len, parts)) >= _BATCH or len(parts) >= 256 or number == len(bands):
+            if sum(map(len, parts)) >= BATCH or len(parts) >= 256 or number == len(bands):
                 yield Boxes.join(parts, names)
                 parts = []
 

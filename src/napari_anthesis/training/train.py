@@ -18,7 +18,7 @@ from napari_anthesis.datasets.dataset import Dataset
 from napari_anthesis.datasets.hold_out import FEWEST, check_apart_ground, ground_of, hold_out
 from napari_anthesis.datasets.layout import TRAINING, VALIDATION
 from napari_anthesis.datasets.reading import as_dataset, read_validation
-from napari_anthesis.datasets.sizes import boxed, label_size, size_in_pixels
+from napari_anthesis.datasets.sizes import boxed, label_size
 from napari_anthesis.detection.engine import Engine
 from napari_anthesis.detection.sizing import find_flower_size
 from napari_anthesis.errors import AnthesisError, listed, warn
@@ -150,7 +150,7 @@ def train(
             net,
             species,
             net.bands,
-            float(np.median(size_in_pixels(labelled, size))),
+            float(np.median(size.sides(labelled.images))),
             LOWEST_SCORE,
             DATE_DECIDES if design.fusion in DECIDING else "",
             name=model_path(output).stem if output else "unsaved",
@@ -159,7 +159,7 @@ def train(
         )
         ground = held_out or learned
         judge = Judge(model, ground, size, place, highest=None if held_out else recipe.rough)
-        zoom = net.flower_px / size_in_pixels(ground, size)
+        zoom = net.flower_px / size.sides(ground.images)
         searched = sum(window.area * zoom[image] ** 2 for image, window in ground.areas())
         with dataset_sheets(learned, model, size, progress) as sheets:
             if MEANS in net.state_dict():

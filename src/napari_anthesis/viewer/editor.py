@@ -8,10 +8,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from napari_anthesis.boxes import Array, Boxes, index_species, near_pairs, species_key
+from napari_anthesis.boxes import Array, Boxes, index_species, ring, species_key
 from napari_anthesis.errors import AnthesisError
 from napari_anthesis.evaluation.matching import Pairs
 from napari_anthesis.imagery.raster import Window
+from napari_anthesis.nearness import near_pairs
 from napari_anthesis.store.corrections import Corrections, in_areas, is_mark, same_flowers
 from napari_anthesis.store.history import (
     AUDITED,
@@ -100,9 +101,7 @@ class Editor:
     def check(self, image: int, window: Window) -> None:
         """Declare that the boxes in an area are right and complete, and keep them as they are."""
         area = Boxes.labelled(list(window), images=image)
-        corners = Boxes.labelled(
-            np.array(window)[[[0, 1] * 2, [2, 1] * 2, [0, 3] * 2, [2, 3] * 2]], images=image
-        )
+        corners = Boxes.labelled(np.tile(ring(window), 2), images=image)
         if not self.flowers.run.on_searched_ground(corners).all():
             raise AnthesisError(
                 "Part of this area is outside the region that was searched. Check an area inside "

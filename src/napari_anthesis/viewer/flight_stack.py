@@ -125,7 +125,7 @@ class FlightStack:
 def _aligned(image: ImageInfo, first: ImageInfo) -> Array:
     """Return the transform from an image's rows and columns to those of the first."""
     if image.georeference is None or first.georeference is None:
-        if image is not first and image.path != first.path:
+        if image.path != first.path:
             warn(f"{image} or {first} is not georeferenced, so they are not aligned.")
         return np.eye(3)
     there = first.from_map(image.georeference.to_map(image.corners), image.georeference.crs, image)

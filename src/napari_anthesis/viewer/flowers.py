@@ -52,6 +52,7 @@ class Flowers:
         self._run: Run | None = None
         self._history: History | None = None
         self._accepted: dict[int | None, Accepted] = {}
+        self._uncorrected: tuple[object, list[Boxes]] | None = None
         self._as_found = self._marked = Boxes.labelled(names=species)
         self.add([])
 
@@ -181,8 +182,11 @@ class Flowers:
 
     def uncorrected(self) -> list[Boxes]:
         """Return each image's boxes as the model has them at this threshold."""
-        found = self.found[self.found.reaching(self.plan.reading.threshold)]
-        return found.by_image(len(self.plan.images))
+        state = self.found, self.plan.reading.threshold
+        if self._uncorrected is None or self._uncorrected[0] != state:
+            found = self.found[self.found.reaching(self.plan.reading.threshold)]
+            self._uncorrected = state, found.by_image(len(self.plan.images))
+        return self._uncorrected[1]
 
     def counts(self, image: int | None) -> Array:
         """Return one image's count of each species."""
@@ -211,7 +215,9 @@ class Flowers:
         """Say how much there is to train on."""
         areas = self.corrections.checked
         flowers = int(in_areas(self.corrections.flowers, areas).sum())
-        return f"Checked areas: {len(areas):,}, with {flowers:,} flowers"
+        said = f"Checked areas: {len(areas):,}, with {flowers:,} flowers"
+        cells = len(self.corrections.audited)
+        return f"{said}. Audited cells, which are kept for judging: {cells:,}" if cells else said
 
     def _name(self) -> None:
         plan, now = self.plan, self.corrections

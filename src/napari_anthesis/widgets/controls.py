@@ -32,6 +32,7 @@ from napari_anthesis.widgets.jobs import Job, Work
 from napari_anthesis.widgets.settings import keep, recalled
 
 TABLES = "Tables (*.csv *.tsv *.txt *.xlsx)"
+CURVES = "Tables and downloads (*.csv *.tsv *.txt *.xlsx *.zip)"
 IMAGES = f"Images ({' '.join(f'*{s} *{s.upper()}' for s in IMAGE_SUFFIXES)})"
 
 _BAR = 1000

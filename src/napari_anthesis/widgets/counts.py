@@ -132,7 +132,10 @@ class CountsWidget(Panel):
     def _export(self) -> None:
         work = self._counting()
         self.save_as(
-            "the counts", self._name("counts"), COUNT_KINDS, lambda p, _: work()[0].save(p)
+            "the counts",
+            self._overlay().beside("counts"),
+            COUNT_KINDS,
+            lambda p, _: work()[0].save(p),
         )
 
     def _outline(self) -> None:
@@ -163,7 +166,4 @@ class CountsWidget(Panel):
         def write(path: Path, _: str) -> None:
             na.density(run, cell=cell).save(path)
 
-        self.save_as("the density", self._name("density"), {"GeoTIFF": ".tif"}, write)
-
-    def _name(self, what: str) -> Path:
-        return self._overlay().beside(what)
+        self.save_as("the density", self._overlay().beside("density"), {"GeoTIFF": ".tif"}, write)

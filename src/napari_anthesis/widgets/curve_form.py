@@ -20,9 +20,8 @@ from napari_anthesis.boxes import Array, species_key
 from napari_anthesis.errors import AnthesisError
 from napari_anthesis.phenology.seasons import parse_aggregates
 from napari_anthesis.phenology.typed import typed_curve
-from napari_anthesis.widgets.controls import TABLES, PathField, folded, row
+from napari_anthesis.widgets.controls import CURVES, TABLES, PathField, folded, row
 
-_DOWNLOADS = "Tables and downloads (*.csv *.tsv *.txt *.xlsx *.zip)"
 _HEADINGS = ("Species", "First", "Peak", "Last")
 
 
@@ -75,7 +74,7 @@ class CurveForm(QWidget):  # type: ignore[misc]
         form = QFormLayout(self)
         form.setContentsMargins(0, 0, 0, 0)
         choosers = (
-            self.source.chooser("File…", "Choose curves or observations", _DOWNLOADS),
+            self.source.chooser("File…", "Choose curves or observations", CURVES),
             self.source.chooser("Folder…", "Choose a folder of curves", None),
         )
         form.addRow("Curves", row(self.source, *choosers))

@@ -23,8 +23,8 @@ from napari_anthesis.viewer.flight_stack import STACK
 from napari_anthesis.viewer.image_layers import current_frame, users_layers
 from napari_anthesis.viewer.show import show, show_survey
 from napari_anthesis.widgets.controls import (
+    CURVES,
     IMAGES,
-    TABLES,
     Panel,
     PathField,
     ask,
@@ -109,11 +109,7 @@ class DetectForm(QWidget):  # type: ignore[misc]
             "Curves",
             row(
                 self.curves,
-                self.curves.chooser(
-                    "File…",
-                    "Choose a table of flowering curves",
-                    TABLES.replace(")", " *.zip)"),
-                ),
+                self.curves.chooser("File…", "Choose a table of flowering curves", CURVES),
                 self.curves.chooser("Folder…", "Choose a folder of flowering curves", None),
             ),
         )

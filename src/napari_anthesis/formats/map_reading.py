@@ -1,0 +1,83 @@
+"""Boxes from the shapes of a map file."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyogrio
+import shapely
+
+from napari_anthesis.boxes import BATCH, Array
+from napari_anthesis.errors import AnthesisError, explained
+from napari_anthesis.formats.annotations import Annotations, match_images
+from napari_anthesis.formats.box_table import COLUMNS, CORNERS, from_table
+from napari_anthesis.formats.map_files import LAYER
+from napari_anthesis.imagery.mosaic import ImageInfo
+from napari_anthesis.tables import Table
+
+_FIELDS = {
+    spelling: name
+    for name, others in COLUMNS.items()
+    for spelling in (*others, name)
+    if name not in CORNERS
+}
+
+
+def read_map(path: Path, images: Sequence[ImageInfo]) -> Annotations:
+    """Read shapes in any CRS as the boxes around them, in the pixels of their images."""
+    with explained(f"{path} cannot be read as a map file", "Export it from your GIS again."):
+        about, features = pyogrio.read_arrow(path.absolute(), layer=_layer(path))
+        rows, flowers, xy = _vertices(features[about["geometry_name"] or "wkb_geometry"], path)
+        spelt = {name.lower(): name for name in about["fields"]}
+        columns = {
+            name: features[spelt[field]].cast(pa.string()).fill_null("").take(rows).to_pandas()
+            for field, name in _FIELDS.items()
+            if field in spelt
+        }
+    cells = pd.DataFrame(columns, range(len(rows))).set_axis(rows + 1)
+    read = from_table(Table(path, cells), np.zeros((len(rows), 4)), images)
+    index, owners = match_images(read.images, images, path), read.boxes.images[flowers]
+    for own, vertices in pd.Series(owners).groupby(owners).indices.items():
+        if index[own] >= 0:
+            xy[vertices] = images[index[own]].from_map(xy[vertices], about["crs"], path)
+    starts = np.searchsorted(flowers, np.arange(len(rows)))
+    corners = np.hstack([np.minimum.reduceat(xy, starts), np.maximum.reduceat(xy, starts)])
+    for row in rows[~np.isfinite(corners).all(1)][:1]:
+        raise AnthesisError(f"{path}, feature {row + 1} has no place on the earth. Check its CRS.")
+    return replace(read, boxes=replace(read.boxes, corners=corners))
+
+
+def _layer(path: Path) -> str | None:
+    """Name the layer with the boxes. Only a GeoPackage has several."""
+    if path.suffix.lower() != ".gpkg":
+        return None
+    layers = [str(name) for name, kind in pyogrio.list_layers(path.absolute()) if kind]
+    if len(layers) > 1 and LAYER not in layers:
+        raise AnthesisError(
+            f"{path} has the layers {', '.join(layers)}. Name the one with the boxes '{LAYER}'."
+        )
+    return LAYER if LAYER in layers else layers[0]
+
+
+def _vertices(packed: pa.ChunkedArray, path: Path) -> tuple[Array, Array, Array]:
+    """Return each flower's feature, and each vertex's flower and coordinates.
+
+    Each point of a multipoint is a flower, while the parts of a multipolygon are one.
+    """
+    parts = [(np.empty(0, int), np.empty(0, bool), np.empty((0, 2)))]
+    for start in range(0, len(packed), BATCH):
+        shapes = shapely.from_wkb(packed[start : start + BATCH].to_pylist())
+        for row in np.flatnonzero(shapely.is_missing(shapes) | shapely.is_empty(shapes))[:1]:
+            raise AnthesisError(
+                f"{path}, feature {start + row + 1} has no shape. Draw or remove it."
+            )
+        xy, rows = shapely.get_coordinates(shapes, return_index=True)
+        several = shapely.get_type_id(shapes) == shapely.GeometryType.MULTIPOINT
+        parts.append((start + rows, several[rows] | (np.diff(rows, prepend=-1) > 0), xy))
+    rows, first, xy = map(np.concatenate, zip(*parts, strict=True))
+    return rows[first], np.cumsum(first) - 1, xy
