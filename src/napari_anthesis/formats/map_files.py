@@ -20,7 +20,7 @@ from napari_anthesis.boxes import Array, ring
 from napari_anthesis.errors import AnthesisError, explained
 from napari_anthesis.files import written_whole
 from napari_anthesis.formats.annotations import BoxSource, only_points
-from napari_anthesis.formats.box_table import box_tables, on_map
+from napari_anthesis.formats.box_table import CORNERS, box_tables, on_map
 from napari_anthesis.formats.geojson import write_geojson
 from napari_anthesis.imagery.georeference import LONGITUDE_LATITUDE
 from napari_anthesis.imagery.mosaic import ImageInfo
@@ -29,7 +29,11 @@ LAYER = "flowers"
 _PACKAGE = {"VERSION": "1.3"}
 """The GDAL of many a QGIS warns of any newer version."""
 _SHAPE = "geom"
+_NO_END_MARK = {"DBF_EOF_CHAR": "NO"}
+"""The mark is optional, and GDAL would write it and seek back after every row."""
+
 _SHORT, _WIDEST = 10, 254
+_DIGITS = dict.fromkeys(CORNERS, (12, 3)) | {"score": (9, 4), "x": (18, 9), "y": (18, 9)}
 
 
 def map_crs(images: Sequence[ImageInfo], *, geojson: bool) -> str | None:
@@ -69,7 +73,7 @@ def write_map(source: BoxSource, path: Path, earlier: Path) -> None:
 
     def streamed() -> Iterator[pa.RecordBatch]:
         try:
-            yield from (batch.rename_columns(fields.names) for batch in batches)
+            yield from (batch.rename_columns(fields.names).cast(fields) for batch in batches)
         except BaseException as error:  # GDAL would report it without its cause.
             faults.append(error)
 
@@ -85,6 +89,7 @@ def write_map(source: BoxSource, path: Path, earlier: Path) -> None:
             crs=crs,
             dataset_options=_PACKAGE if package else None,
             layer_metadata=(record or None) if package else None,
+            layer_options=None if package else _NO_END_MARK,
         )
     if faults:
         raise faults[0]
@@ -111,7 +116,7 @@ def _as_wkb(places: Array) -> pa.Array:
 
 
 def _narrow(fields: pa.Schema, source: BoxSource) -> pa.Schema:
-    """Fit fields to a shapefile, whose names are short and whose texts are padded to 80 bytes."""
+    """Fit fields to a shapefile, whose names are short and whose cells are padded."""
     texts = dict.fromkeys(("species", "image_species"), source.species) | {
         "image": [image.name for image in source.images],
         "source": ["person"],
@@ -121,7 +126,8 @@ def _narrow(fields: pa.Schema, source: BoxSource) -> pa.Schema:
     def fitted(field: pa.Field) -> pa.Field:
         widths = [min(len(text.encode()), _WIDEST) for text in texts.get(field.name, ())]
         about = {"GDAL:OGR:width": str(max(1, *widths))} if widths else {}
-        return field.with_name(field.name[:_SHORT]).with_metadata(about)
+        kind = pa.decimal128(*_DIGITS[field.name]) if field.name in _DIGITS else field.type
+        return pa.field(field.name[:_SHORT], kind, metadata=about)
 
     return pa.schema(map(fitted, fields))
 
