@@ -20,7 +20,7 @@ def near_pairs(
 
     `reach` is that of each of `a`, and `theirs` what each of `b` adds to it.
     """
-    reach, theirs = np.broadcast_to(reach, len(a)), np.broadcast_to(theirs, len(b))
+    reach, theirs = np.maximum(reach, np.zeros(len(a))), np.maximum(theirs, np.zeros(len(b)))
     if not (len(a) and len(b)):
         return np.empty(0, int), np.empty(0, int)
     far = 4 * (reach.max() + theirs.max() + 1)

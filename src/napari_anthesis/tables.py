@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import datetime as dt
+import functools
 import io
 import itertools
 import re
@@ -29,6 +30,7 @@ MOST_BYTES = 2**30
 _TITLE_LINES = 30
 _FORMULA = r"[=+\-@\t\r]"
 _NUMBER = r"^-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+_GROUPED = r"[1-9]\d{0,2}(\.\d{3})+(,\d+)?"
 _FIRST, _LONG = "first cell", "too long"
 _AT_A_TIME = 5000
 _MISSING = ("", "na", "n/a", "nan", "null", "none", "#n/a")
@@ -206,11 +208,15 @@ class Table:
         import pandas as pd
 
         values = self.plain_numbers(column)
-        if column in self and (odd := ~np.isfinite(values)).any():
-            cells = self.cells[column]
+        if column not in self:
+            return values
+        cells = self.cells[column]
+        for line in cells.index[cells.str.fullmatch(_GROUPED)][:1] if self._decimal_commas else ():
+            self._refuse_point(line, cells[line])
+        if (odd := ~np.isfinite(values)).any():
             commas = cells[cells.str.contains(",", regex=False)]
             if len(commas) and (
-                cells.str.contains(".", regex=False).any() or not self._decimal_commas()
+                cells.str.contains(".", regex=False).any() or not self._decimal_commas
             ):
                 self.refuse(
                     commas.index[0],
@@ -234,18 +240,21 @@ class Table:
     def counts(self, column: str) -> Array:
         """Return a column of counts, with NaN for blanks; refuse points that may mark thousands."""
         cells = self.cells[column]
-        grouped = cells.str.fullmatch(r"[1-9]\d{0,2}(\.\d{3})+")
+        grouped = cells.str.fullmatch(_GROUPED)
         if grouped.any() and not cells[~grouped].str.contains(".", regex=False).any():
-            cause = f"the point in '{cells[grouped].iloc[0]}' may mark thousands or decimals"
-            self.refuse(cells.index[grouped][0], cause, "Write numbers as 1234.5.")
+            self._refuse_point(cells.index[grouped][0], cells[grouped].iloc[0])
         return self.numbers(column, blanks=True)
 
+    def _refuse_point(self, line: int, cell: str) -> None:
+        cause = f"the point in '{cell}' may mark thousands or decimals"
+        self.refuse(line, cause, "Write numbers as 1234.5.")
+
+    @functools.cached_property
     def _decimal_commas(self) -> bool:
         """Whether some number has a comma that cannot be marking thousands."""
         telling = r"(?!-?[1-9]\d{0,2},\d{3}$)-?\d*,\d+([eE][-+]?\d+)?"
-        return any(
-            cells.astype(object).str.fullmatch(telling).any() for _, cells in self.cells.items()
-        )
+        commas = (cells[cells.str.contains(",", regex=False)] for _, cells in self.cells.items())
+        return any(cells.astype(object).str.fullmatch(telling).any() for cells in commas)
 
     def refuse(self, line: int, cause: str, mend: str) -> None:
         """Stop with a message about one line."""

@@ -212,6 +212,18 @@ def test_tables_as_people_save_them(tmp_path, content):
         ("a.csv", HEADER + 'a,"1,234",2,3,4,x', "thousands or decimals"),
         ("a.csv", "image;xmin;ymin;xmax;ymax\na;1,5;2;3;4\na;1.234;2;3;4", "thousands or decimals"),
         ("a.csv", HEADER + 'a,1,2,3,4,"x\na,1,2,3,4,x\n', "cannot be read as a table"),
+        ("a.csv", "image;xmin;ymin;xmax;ymax\na;1,5;1.020;3;1.040", "point in '1.020'"),
+        (
+            "a.json",
+            '{"imagePath": "a", "shapes": [{"label": "a", "points": [[1, 2], [NaN, 3]]}]}',
+            "a coordinate is not a number",
+        ),
+        (
+            "a.xml",
+            "<annotation><filename>a</filename><object><bndbox><xmin>1</xmin><ymin>1</ymin>"
+            "<xmax>inf</xmax><ymax>2</ymax></bndbox></object></annotation>",
+            "a coordinate is not a number",
+        ),
         ("a.json", "{", "not valid COCO"),
         ("a.json", "[" * 100_000, "not valid COCO"),
         (

@@ -11,6 +11,7 @@ from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
+import numpy as np
 from defusedxml import ElementTree
 
 from napari_anthesis.errors import AnthesisError, explained
@@ -201,6 +202,8 @@ def _read_each(files: Sequence[Path], folder: Path, images: Sequence[ImageInfo])
                 read, points = cell_counter.cell_counter_records(root), True
             else:
                 read = [voc.voc_record(root)]
+            if not (is_json or all(np.isfinite(record.corners).all() for record in read)):
+                raise ValueError("a coordinate is not a number")
         for record in read:
             name = record.image.name if is_json else _labelled(file, record.image.name, by_stem)
             if len(path_parts(name)) == 1:

@@ -57,7 +57,7 @@ def labelme_record(content: dict[str, Any], file: Path) -> Record:
     return Record(
         ImageInfo(str(content["imagePath"]), *size, frame=content.get("frame")),
         [_joined(own, file) if len(own) > 1 else _around(*own) for own in flowers.values()],
-        [str(shape["label"]) for shape in firsts],
+        ["" if shape["label"] is None else str(shape["label"]) for shape in firsts],
         [math.nan if (score := shape.get("score")) is None else float(score) for shape in firsts],
     )
 
@@ -68,6 +68,8 @@ def _around(shape: dict[str, Any]) -> list[float]:
         (x, y), radius = points[0], math.dist(*points)
         points = [(x - radius, y - radius), (x + radius, y + radius)]
     xs, ys = ([*map(float, axis)] for axis in zip(*points, strict=True))
+    if not math.isfinite(sum(xs + ys)):
+        raise ValueError("a coordinate is not a number")
     return [min(xs), min(ys), max(xs), max(ys)]
 
 

@@ -39,7 +39,7 @@ def read_map(path: Path, images: Sequence[ImageInfo]) -> Annotations:
             for field, name in _FIELDS.items()
             if field in spelt
         }
-    cells = pd.DataFrame(columns, range(len(rows))).set_axis(rows + 1)
+    cells = pd.DataFrame(columns, range(len(rows)), dtype=str).set_axis(rows + 1)
     read = from_table(Table(path, cells), np.zeros((len(rows), 4)), images)
     index, owners = match_images(read.images, images, path), read.boxes.images[flowers]
     for own, vertices in pd.Series(owners).groupby(owners).indices.items():
