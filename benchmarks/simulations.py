@@ -12,7 +12,8 @@ from napari_anthesis.imagery.mosaic import ImageInfo
 from napari_anthesis.imagery.raster import Window
 from napari_anthesis.store.reading import Method, Reading
 from napari_anthesis.store.run import Run, Searched
-from napari_anthesis.store.survey import Survey, Tile
+from napari_anthesis.store.survey import Survey
+from napari_anthesis.store.tile import Tile
 
 DAYS = np.linspace(0, 100, 2001)
 SHAPES = {

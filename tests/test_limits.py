@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 import napari_anthesis as na
-from napari_anthesis.tables import MOST_BYTES
+from napari_anthesis.files import MOST_BYTES
 
 DEEP = 100_000
 ALIASES = "a0: &a0 [x, x]\n" + "".join(

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import os
 import re
+import secrets
+import shutil
 import tempfile
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -14,6 +16,7 @@ import platformdirs
 from napari_anthesis.errors import AnthesisError, explained, listed
 
 PathLike = str | os.PathLike[str]
+MOST_BYTES = 2**30
 TABLE_FILES = (".csv", ".tsv", ".xlsx")
 COUNT_FILES, DENSITY_FILES = (".csv", ".gpkg"), (".tif", ".tiff")
 
@@ -24,6 +27,24 @@ def existing(path: PathLike) -> Path:
     if not found.exists():
         raise AnthesisError(f"{path} does not exist. Check the spelling and the folder.")
     return found
+
+
+def read_text(path: Path) -> str:
+    """Read a text file of the user's."""
+    with explained(
+        f"{path} cannot be read", "Check that it is a file that you may open.", (OSError,)
+    ):
+        if path.stat().st_size > MOST_BYTES:
+            raise AnthesisError(f"{path} is larger than the limit of 1 GB. Split it up.")
+        data = path.read_bytes()
+    import charset_normalizer
+
+    text = charset_normalizer.from_bytes(
+        data, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
+    ).best()
+    if text is None:
+        raise AnthesisError(f"{path} is not a text file. Save it as CSV or text, in UTF-8.")
+    return str(text)
 
 
 def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
@@ -113,18 +134,21 @@ def written_whole(path: Path) -> Iterator[Path]:
     """
     with _writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".anthesis-", dir=path.parent) as scratch:
-            draft = Path(scratch, path.name)
-            yield draft
+        # What is written in a folder of tempfile's is closed to colleagues on Windows.
+        (scratch := path.with_name(f".anthesis-{secrets.token_hex(4)}")).mkdir()
+        try:
+            yield (draft := scratch / path.name)
             if draft.is_file():
                 with draft.open("rb+") as file:
                     os.fsync(file.fileno())
             elif path.is_dir():
                 path.rmdir()
-            for companion in draft.parent.iterdir():
+            for companion in scratch.iterdir():
                 if companion != draft:
                     companion.replace(path.with_name(companion.name))
             draft.replace(path)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _writing(path: Path) -> AbstractContextManager[None]:

@@ -5,6 +5,10 @@ import pytest
 from helpers import lawn
 from PIL import Image
 
+import napari_anthesis as na
+from napari_anthesis.viewer.editor import Editor
+from napari_anthesis.viewer.flowers import Flowers
+
 
 def test_detect_then_count_again(meadow, tmp_path, anthesis):
     code, report, _ = anthesis(
@@ -54,3 +58,19 @@ def test_a_mistake_gets_one_message_and_harms_nothing(
     assert (code, report, message.count("\n")) == (1, "", 1)
     assert cause in message
     assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+def test_detect_takes_the_corrections_that_were_made_in_napari(meadow, tmp_path, anthesis):
+    def delete(run, count):
+        Editor(Flowers.of(run)).replace("delete", run.boxes[:count], run.boxes[:0])
+
+    command = "detect", meadow, "-o", tmp_path / "a.csv", "--flower-size", "16px"
+    run = na.detect(meadow, flower_size=16, survey=meadow.with_suffix(".anthesis"))
+    assert "a.anthesis" in anthesis(*command)[1]
+    found = len(run)
+    delete(run, 3)
+    assert "meadow.anthesis" in anthesis(*command)[1]
+    assert len(pd.read_csv(tmp_path / "a.csv")) == found - 3
+    delete(na.open_run(tmp_path / "a.anthesis"), 1)
+    code, _, message = anthesis(*command)
+    assert (code, "has corrections both in" in message) == (1, True)

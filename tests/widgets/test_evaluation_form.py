@@ -37,6 +37,13 @@ def test_hits_misses_and_false_boxes_show_and_the_report_is_saved(qtbot, viewer,
     centres = [layer.data[0].mean(0)[::-1] for layer in shown]
     assert [layer.name.partition(" (1)")[0] for layer in shown] == ["hits", "misses", "false boxes"]
     np.testing.assert_allclose(centres, [(30, 30), (28, 98), (90, 30)], atol=2)
+
+    review = dock(viewer, "Review")
+    assert review.labels.layer.count() == 0
+    press(review.check)
+    assert "The boxes were hidden" in review.notes.text()
+    assert [layer.name for layer in viewer.layers[1:] if layer.visible] == ["flowers"]
+    assert len(review.overlay().flowers.corrections.checked) == 0
     press_and_name_a_file(form.report, tmp_path / "report.html")
     finish(qtbot, widget)
     assert "a.png at x 28, y 98" in (tmp_path / "report.html").read_text("utf-8")

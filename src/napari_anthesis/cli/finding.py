@@ -38,7 +38,8 @@ def detect(
     survey: Annotated[
         Path | None,
         Option(
-            help="The survey file that keeps the run. Default: the output's name with .anthesis."
+            help="The survey file that keeps the run. Default: the one beside the images if it has "
+            "corrections, or else the output's name with .anthesis."
         ),
     ] = None,
     tile: Annotated[
@@ -52,9 +53,13 @@ def detect(
     import napari_anthesis as na
     from napari_anthesis.store.database import SUFFIX
     from napari_anthesis.store.export import check_export
+    from napari_anthesis.store.survey import home_of
 
     mosaics = na.open_images(images, bands=bands)
-    check_export(output, [mosaic.info for mosaic in mosaics], format)
+    infos, own = [mosaic.info for mosaic in mosaics], output.absolute().with_suffix(SUFFIX)
+    check_export(output, infos, format)
+    if survey is None and output.suffix.lower() != SUFFIX:
+        survey = home_of(infos, own, "with --survey")
     check_apart(output, [region, phenology])
     check_outputs([(counts, COUNT_FILES)], [output, phenology, region])
     with progress_bar() as progress:
@@ -67,7 +72,7 @@ def detect(
             threshold=threshold,
             region=region,
             min_ndvi=min_ndvi,
-            survey=survey or output.absolute().with_suffix(SUFFIX),
+            survey=survey or own,
             tile=tile,
             device=device,
             precision=precision,

@@ -50,7 +50,7 @@ def phenology(
     from napari_anthesis.dates import parse_date
     from napari_anthesis.phenology.effect import flowers_by_day
     from napari_anthesis.phenology.seasons import parse_aggregates
-    from napari_anthesis.tables import write_table
+    from napari_anthesis.tables.writing import write_table
 
     if review is not None and survey is None:
         raise AnthesisError("--review lists the flowers of a run. Give its file with --survey.")
@@ -94,7 +94,7 @@ def phenology(
 
 def _effect(run: "Run", review: Path | None) -> None:
     import napari_anthesis as na
-    from napari_anthesis.tables import write_table
+    from napari_anthesis.tables.writing import write_table
 
     table = na.date_effect(run)
     typer.echo(

@@ -11,7 +11,8 @@ from napari_anthesis.datasets.dataset import Dataset
 from napari_anthesis.errors import listed, warn
 from napari_anthesis.formats import box_table
 from napari_anthesis.formats.annotations import match_images
-from napari_anthesis.tables import Table, write_table
+from napari_anthesis.tables.table import Table
+from napari_anthesis.tables.writing import write_table
 
 NAME = "images.csv"
 

@@ -11,13 +11,12 @@ import numpy as np
 
 from napari_anthesis.datasets.image_table import NAME
 from napari_anthesis.errors import AnthesisError, listed
-from napari_anthesis.files import PathLike, existing, files_in
+from napari_anthesis.files import PathLike, existing, files_in, read_text
 from napari_anthesis.formats.annotations import match_images
 from napari_anthesis.formats.box_files import per_image_files
 from napari_anthesis.formats.yolo import SETTINGS, read_settings
 from napari_anthesis.imagery.mosaic import ImageInfo
 from napari_anthesis.imagery.opening import IMAGE_SUFFIXES
-from napari_anthesis.tables import read_text
 
 TRAINING = ("train",)
 VALIDATION = ("val", "valid")

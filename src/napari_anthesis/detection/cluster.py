@@ -21,14 +21,13 @@ from distributed.client import ClosedClientError
 from napari_anthesis.detection.engine import Engine, batches
 from napari_anthesis.detection.tiles import TileJob
 from napari_anthesis.errors import AnthesisError, ClusterLost, explained
-from napari_anthesis.files import existing
+from napari_anthesis.files import existing, read_text
 from napari_anthesis.imagery.arrays import ArrayRaster
 from napari_anthesis.imagery.raster import Window
 from napari_anthesis.models.device import Device
 from napari_anthesis.models.model import Model
 from napari_anthesis.progress import Progress, Step
-from napari_anthesis.store.survey import Tile
-from napari_anthesis.tables import read_text
+from napari_anthesis.store.tile import Tile
 from napari_anthesis.version import __version__
 
 LOCAL = "local"

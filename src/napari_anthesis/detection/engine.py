@@ -20,7 +20,7 @@ from napari_anthesis.errors import AnthesisError
 from napari_anthesis.models.device import Device, is_out_of_memory
 from napari_anthesis.models.model import Model
 from napari_anthesis.store.reading import LOWEST_SCORE
-from napari_anthesis.store.survey import Tile
+from napari_anthesis.store.tile import Tile
 
 _GPU_PIXELS = 2048**2
 _LARGE_BLOCK = 31 * 2**20

@@ -24,7 +24,8 @@ from napari_anthesis.models.model import Model
 from napari_anthesis.progress import Meter, Progress, silent
 from napari_anthesis.store.reading import GIVEN, Method, Reading
 from napari_anthesis.store.run import Planned, Run, Searched
-from napari_anthesis.store.survey import Survey, Tile
+from napari_anthesis.store.survey import Survey
+from napari_anthesis.store.tile import Tile
 from napari_anthesis.version import __version__
 
 _SAVE_EVERY = 0.5

@@ -17,7 +17,7 @@ from napari_anthesis.imagery.raster import Patch, Window
 from napari_anthesis.imagery.region import ground_in, in_region, region_cover
 from napari_anthesis.imagery.vegetation import among_plants
 from napari_anthesis.models.net import STRIDE
-from napari_anthesis.store.survey import Tile
+from napari_anthesis.store.tile import Tile
 
 if TYPE_CHECKING:
     from shapely import Geometry

@@ -19,7 +19,7 @@ from napari_anthesis.ecology.ground_counts import matched, read_ground_counts
 from napari_anthesis.ecology.sampling import reach
 from napari_anthesis.errors import AnthesisError, listed, warn
 from napari_anthesis.files import PathLike
-from napari_anthesis.tables import Table
+from napari_anthesis.tables.table import Table
 
 FEWEST_PLOTS = 4
 METHOD = "calibrated by {} ground counts; flowers on the ground"

@@ -15,10 +15,12 @@ from napari_anthesis.boxes import Array, index_species
 from napari_anthesis.ecology.plots import plot_key
 from napari_anthesis.errors import AnthesisError
 from napari_anthesis.files import COUNT_FILES, PathLike, existing, output_named, written_whole
+from napari_anthesis.formats.image_counts import COUNT_SPELLINGS, MOST_FLOWERS
 from napari_anthesis.formats.map_files import write_layer
 from napari_anthesis.imagery.georeference import reprojected
-from napari_anthesis.tables import Table, defused
-from napari_anthesis.workbooks import unmistakable
+from napari_anthesis.tables.table import Table
+from napari_anthesis.tables.workbooks import unmistakable
+from napari_anthesis.tables.writing import defused
 
 KEYS = ["site", "plot", "species"]
 SPELLINGS: dict[str, tuple[str, ...]] = {
@@ -26,12 +28,11 @@ SPELLINGS: dict[str, tuple[str, ...]] = {
     "plot": ("plot_id", "plot_name", "plot_no", "plot_nr", "quadrat"),
     "date": ("flight_date", "capture_date", "survey_date", "count_date"),
     "species": ("taxon", "species_name"),
-    "count": ("counts", "flowers", "flower_count", "ground_count", "number", "n"),
+    "count": COUNT_SPELLINGS,
 }
 
 _NUMBERS = ("area_m2", "estimate", "low", "high", "share_seen", "image_count")
 _COLUMNS = SPELLINGS | dict.fromkeys(("image", *_NUMBERS), ())
-_MOST = 10**12
 
 
 class Outlines(NamedTuple):
@@ -131,7 +132,7 @@ def tidy_counts(table: Table) -> pd.DataFrame:
     names, species = index_species(texts := table.text("species"))
     rows["species"] = np.where(np.array(texts, object) == "", "", np.array(names, object)[species])
     rows["image"], rows["count"] = table.text("image"), table.counts("count")
-    for line in rows.index[(rows["count"] < 0) | (rows["count"] > _MOST)][:1]:
+    for line in rows.index[(rows["count"] < 0) | (rows["count"] > MOST_FLOWERS)][:1]:
         table.refuse(line, f"{rows.at[line, 'count']:g} is not a number of flowers", "Correct it.")
     rows = rows.assign(**{name: table.numbers(name, blanks=True) for name in _NUMBERS})
     return rows.assign(image_count=rows["image_count"].fillna(rows["count"]))

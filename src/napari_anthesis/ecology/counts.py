@@ -22,7 +22,7 @@ from napari_anthesis.imagery.position import Camera, read_camera
 from napari_anthesis.phenology.curves import Curves
 from napari_anthesis.progress import Progress, silent
 from napari_anthesis.store.run import Run
-from napari_anthesis.tables import significant
+from napari_anthesis.tables.writing import significant
 
 WHOLLY = 0.99
 """The share of a plot from which it counts as seen in full."""

@@ -14,7 +14,7 @@ from napari_anthesis.ecology.counts import WHOLLY
 from napari_anthesis.ecology.plots import plot_key
 from napari_anthesis.errors import AnthesisError, nearest
 from napari_anthesis.files import PathLike
-from napari_anthesis.tables import Table
+from napari_anthesis.tables.table import Table
 
 _COLUMNS = ["line", "site", "plot", "date", "species", "ground", "count", "flight", "problem"]
 

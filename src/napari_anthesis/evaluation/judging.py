@@ -19,7 +19,7 @@ from napari_anthesis.evaluation.trial import Trial
 from napari_anthesis.files import distinct_names
 from napari_anthesis.formats.annotations import Annotations, match_images
 from napari_anthesis.formats.box_files import read_box_file
-from napari_anthesis.formats.count_table import Counted
+from napari_anthesis.formats.image_counts import Counted
 
 
 def judge_boxes(

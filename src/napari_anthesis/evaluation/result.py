@@ -107,10 +107,13 @@ class Evaluation(Scores):
 
     def summary(self) -> list[str]:
         """Say in sentences what was judged, and how sure the main figures are."""
+        images = len(self.per_image)
         how = f"matched by {self.matching}" if self.trial else "by counts alone"
         how += f", at threshold {self.threshold:g}" if self.threshold else ""
         how += "" if self.species_compared else ", with species ignored"
-        lines = [f"{self.subject} against {self.labels}: {len(self.per_image)} images, {how}."]
+        lines = [
+            f"{self.subject} against {self.labels}: {images} image{'s' * (images != 1)}, {how}."
+        ]
         lines += [
             f"{HEADINGS[name]} {getattr(self, name):.3f}, 95% interval {low:.3f} to {high:.3f}."
             for name, (low, high) in self.intervals().items()

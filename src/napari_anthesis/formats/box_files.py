@@ -21,6 +21,7 @@ from napari_anthesis.files import (
     check_writable,
     existing,
     files_in,
+    read_text,
     written_whole,
 )
 from napari_anthesis.formats import box_table, cell_counter, coco, labelme, other_tables, voc, yolo
@@ -28,7 +29,6 @@ from napari_anthesis.formats.annotations import Annotations, BoxSource, path_par
 from napari_anthesis.formats.per_image import Record, gathered, label_names
 from napari_anthesis.imagery.metadata import side_files
 from napari_anthesis.imagery.mosaic import ImageInfo
-from napari_anthesis.tables import read_text
 
 
 class Format(NamedTuple):

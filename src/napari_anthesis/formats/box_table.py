@@ -15,7 +15,8 @@ from napari_anthesis.errors import AnthesisError
 from napari_anthesis.formats.annotations import Annotations, BoxSource, named_boxes, with_details
 from napari_anthesis.formats.lines import Column, Spelling, chosen, named, write_lines
 from napari_anthesis.imagery.mosaic import ImageInfo
-from napari_anthesis.tables import Table, csv_cell
+from napari_anthesis.tables.table import Table
+from napari_anthesis.tables.writing import csv_cell
 
 CORNERS = ("xmin", "ymin", "xmax", "ymax")
 COLUMNS: dict[str, tuple[str, ...]] = {

@@ -13,11 +13,11 @@ import numpy as np
 
 from napari_anthesis.boxes import Boxes
 from napari_anthesis.errors import AnthesisError, explained
+from napari_anthesis.files import read_text
 from napari_anthesis.formats.annotations import Annotations, BoxSource, named_boxes, with_details
 from napari_anthesis.formats.lines import Column, chosen, named, write_lines
 from napari_anthesis.imagery.metadata import capture_date
 from napari_anthesis.imagery.mosaic import ImageInfo
-from napari_anthesis.tables import read_text
 
 _FAULTS = (ValueError, TypeError, LookupError, AttributeError, RecursionError)
 _ANNOTATION = (

@@ -18,7 +18,7 @@ from napari_anthesis.formats.annotations import Annotations, match_images
 from napari_anthesis.formats.box_table import COLUMNS, CORNERS, from_table
 from napari_anthesis.formats.map_files import LAYER
 from napari_anthesis.imagery.mosaic import ImageInfo
-from napari_anthesis.tables import Table
+from napari_anthesis.tables.table import Table
 
 _FIELDS = {
     spelling: name

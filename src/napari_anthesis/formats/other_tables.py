@@ -16,7 +16,8 @@ from napari_anthesis.formats.annotations import Annotations, BoxSource, match_im
 from napari_anthesis.formats.box_table import COLUMNS, CORNERS, box_tables, from_table, write_rows
 from napari_anthesis.formats.lines import Column, named
 from napari_anthesis.imagery.mosaic import ImageInfo
-from napari_anthesis.tables import Table, csv_cell
+from napari_anthesis.tables.table import Table
+from napari_anthesis.tables.writing import csv_cell
 
 _AXES = ("axis-0", "axis-1", "axis-2")
 _PLACE = ("x", "y", "crs")

@@ -12,12 +12,11 @@ import numpy as np
 import yaml
 
 from napari_anthesis.errors import AnthesisError, explained
-from napari_anthesis.files import files_in, written_whole
+from napari_anthesis.files import files_in, read_text, written_whole
 from napari_anthesis.formats.annotations import Annotations, BoxSource
 from napari_anthesis.formats.lines import write_lines
 from napari_anthesis.formats.per_image import Record, gathered, label_files, label_names
 from napari_anthesis.imagery.mosaic import ImageInfo
-from napari_anthesis.tables import read_text
 
 CLASSES = "classes.txt"
 SETTINGS = ("data.yaml", "data.yml", "dataset.yaml")

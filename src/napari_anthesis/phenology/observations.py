@@ -10,7 +10,7 @@ import numpy as np
 from napari_anthesis.boxes import Array
 from napari_anthesis.errors import listed, warn
 from napari_anthesis.phenology.curves import DAYS, days_of, from_observations
-from napari_anthesis.tables import Table
+from napari_anthesis.tables.table import Table
 
 _STAGES = ("reproductive_condition", "life_stage", "flowers_and_fruits")
 COLUMNS: dict[str, tuple[str, ...]] = {

@@ -13,7 +13,7 @@ import numpy as np
 
 from napari_anthesis.boxes import Array, index_species, species_key
 from napari_anthesis.errors import AnthesisError, explained
-from napari_anthesis.files import PathLike, existing, files_in
+from napari_anthesis.files import MOST_BYTES, PathLike, existing, files_in
 from napari_anthesis.phenology import observations
 from napari_anthesis.phenology.curves import (
     DAYS,
@@ -24,7 +24,7 @@ from napari_anthesis.phenology.curves import (
     from_samples,
 )
 from napari_anthesis.phenology.typed import typed_curve
-from napari_anthesis.tables import MOST_BYTES, Table
+from napari_anthesis.tables.table import Table
 
 SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".zip")
 

@@ -23,7 +23,7 @@ from napari_anthesis.phenology.curves import (
 )
 from napari_anthesis.phenology.reading import read_curves
 from napari_anthesis.phenology.warmth import shifts_by_warmth
-from napari_anthesis.tables import write_table
+from napari_anthesis.tables.writing import write_table
 
 if TYPE_CHECKING:
     import pandas as pd

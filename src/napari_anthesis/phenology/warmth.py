@@ -11,7 +11,7 @@ from napari_anthesis.boxes import Array
 from napari_anthesis.errors import AnthesisError
 from napari_anthesis.files import PathLike, existing
 from napari_anthesis.phenology.curves import DAYS, Curves, statistics
-from napari_anthesis.tables import Table
+from napari_anthesis.tables.table import Table
 
 _COLUMNS = {
     "date": ("datum", "time"),

@@ -6,7 +6,7 @@ import datetime as dt
 import json
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -23,36 +23,10 @@ from napari_anthesis.phenology.fusion import Fusion, plain_curves
 from napari_anthesis.store.audits import keep_draws, read_draws
 from napari_anthesis.store.database import Database
 from napari_anthesis.store.history import History, marked_subjects
-from napari_anthesis.store.places import in_force, survey_for, writable
+from napari_anthesis.store.places import in_force, survey_for, usual_place, writable
 from napari_anthesis.store.reading import Method, Reading
 from napari_anthesis.store.run import Run, Searched
-
-
-@dataclass(frozen=True)
-class Tile:
-    """A finished tile: its pixels in the image, the valid ground in it, and its boxes.
-
-    One that is valid only in part has a packed `mask`.
-    """
-
-    image: int
-    window: Window
-    pixels: float
-    area_m2: float | None
-    boxes: Boxes
-    mask: bytes | None = None
-
-
-def _layout(candidates: int) -> np.dtype[Any]:
-    return np.dtype(
-        [
-            ("ids", "<i8"),
-            ("corners", "<f8", 4),
-            ("scores", "<f4"),
-            ("candidates", "<u2", (candidates,)),
-            ("probabilities", "<f4", (candidates,)),
-        ]
-    )
+from napari_anthesis.store.tile import Tile, packed, unpacked
 
 
 def _day(text: str | None) -> dt.date | None:
@@ -132,15 +106,12 @@ class Survey:
 
     def add(self, key: str, tiles: Sequence[Tile]) -> None:
         """Save finished tiles."""
-        rows = []
-        for tile in tiles:
-            width = tile.boxes.candidates.shape[1]
-            packed = np.empty(len(tile.boxes), _layout(width))
-            for column in packed.dtype.names or ():
-                packed[column] = getattr(tile.boxes, column)
-            seen = tile.pixels, tile.area_m2
-            rows.append((key, tile.image, *tile.window, *seen, width, packed.tobytes(), tile.mask))
-        self._add_rows(rows)
+        self._add_rows(
+            [
+                (key, t.image, *t.window, t.pixels, t.area_m2, *packed(t.boxes), t.mask)
+                for t in tiles
+            ]
+        )
 
     def copy(self, run: Run) -> None:
         """Take in a finished run from another survey, with its corrections."""
@@ -242,7 +213,7 @@ class Survey:
                 )
                 tiles = db.execute(query, (key, image, top)).fetchall()
             boxes = Boxes.join(
-                (_unpacked(width, blob, image, names) for width, blob in tiles), names
+                (unpacked(width, blob, image, names) for width, blob in tiles), names
             )
             parts.append(boxes[np.argsort(boxes.ids)])
             if sum(map(len, parts)) >= BATCH or len(parts) >= 256 or number == len(bands):
@@ -304,13 +275,6 @@ class Survey:
         )
 
 
-def _unpacked(candidates: int, blob: bytes, image: int, names: tuple[str, ...]) -> Boxes:
-    rows = np.frombuffer(blob, _layout(candidates))
-    return Boxes.detected(
-        names, image, **{column: rows[column] for column in rows.dtype.names or ()}
-    )
-
-
 def open_run(path: PathLike) -> Run:
     """Open the current run of a survey file, with its corrections, threshold and date."""
     return open_survey(path).run()
@@ -319,3 +283,20 @@ def open_run(path: PathLike) -> Run:
 def open_survey(path: PathLike) -> Survey:
     """Open a survey file or, if it was read-only, the copy in which its work went on."""
     return Survey(in_force(existing(path)), create=False)
+
+
+def home_of(images: Sequence[ImageInfo], default: Path, how_to_name: str) -> Path:
+    """Return the survey file beside some images if it has their corrections, or else `default`."""
+
+    def corrected(path: Path) -> bool:
+        return path.exists() and Survey(path, create=False).corrected(images)
+
+    beside = in_force(usual_place(images))
+    if beside.resolve() == default.resolve() or not corrected(beside):
+        return default
+    if corrected(default):
+        raise AnthesisError(
+            f"{images[0]} has corrections both in {beside} and in {default}. Name the file that "
+            f"counts {how_to_name}."
+        )
+    return writable(beside)

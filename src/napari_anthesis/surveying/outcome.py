@@ -11,9 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from napari_anthesis.errors import explained
-from napari_anthesis.files import written_whole
+from napari_anthesis.files import read_text, written_whole
 from napari_anthesis.surveying.flights import Flight
-from napari_anthesis.tables import read_text
 
 if TYPE_CHECKING:
     from napari_anthesis.ecology.calibration import GroundCheck

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 from napari_anthesis.detection.engine import Runner
 from napari_anthesis.detection.search import Search
@@ -17,10 +16,10 @@ from napari_anthesis.imagery.flower_size import FlowerSize
 from napari_anthesis.imagery.opening import open_images
 from napari_anthesis.models.model import Model
 from napari_anthesis.progress import Meter, Progress, Step
-from napari_anthesis.store.places import in_force, usual_place, writable
+from napari_anthesis.store.places import in_force, writable
 from napari_anthesis.store.reading import GIVEN, Reading
 from napari_anthesis.store.run import Run
-from napari_anthesis.store.survey import Survey
+from napari_anthesis.store.survey import Survey, home_of
 from napari_anthesis.surveying.flights import Flight, with_sites
 
 
@@ -113,17 +112,8 @@ class Campaign:
 
 def _home(flight: Flight, search: Search, season: Survey) -> Survey:
     """Return the survey file that has a flight's corrections, or else the season's."""
-    beside: Path = in_force(
-        existing(flight.survey) if flight.survey else usual_place(search.images)
-    )
-    if flight.survey is None:
-        if beside == season.path or not beside.exists():
-            return season
-        if not Survey(beside, create=False).corrected(search.images):
-            return season
-        if season.corrected(search.images):
-            raise AnthesisError(
-                f"{flight.name} has corrections both in {beside} and in {season.path}. Name the "
-                "file that counts in a column 'survey'."
-            )
-    return Survey(writable(beside), create=False)
+    if flight.survey is not None:
+        return Survey(writable(in_force(existing(flight.survey))), create=False)
+    assert season.path is not None
+    home = home_of(search.images, season.path, "in a column 'survey'")
+    return season if home == season.path else Survey(home, create=False)

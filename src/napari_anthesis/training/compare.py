@@ -31,7 +31,7 @@ from napari_anthesis.phenology.curves import Curves
 from napari_anthesis.phenology.fusion import plain_curves
 from napari_anthesis.progress import Progress, Step, silent
 from napari_anthesis.store.reading import Reading
-from napari_anthesis.tables import write_table
+from napari_anthesis.tables.writing import write_table
 from napari_anthesis.training.baselines import CROPS, DATE_ONLY, crop_classifier, date_only
 from napari_anthesis.training.evaluate import evaluate, search
 from napari_anthesis.training.loop import by_clock, by_steps

@@ -21,7 +21,7 @@ from napari_anthesis.evaluation.result import Evaluation
 from napari_anthesis.files import TABLE_FILES, PathLike, existing, output_named
 from napari_anthesis.formats.annotations import Annotations, match_images
 from napari_anthesis.formats.box_files import read_box_file
-from napari_anthesis.formats.count_table import read_counts
+from napari_anthesis.formats.image_counts import read_counts
 from napari_anthesis.phenology.curves import Curves
 from napari_anthesis.progress import Progress, silent
 from napari_anthesis.store.database import SUFFIX

@@ -78,7 +78,7 @@ class FlightStack:
             place = np.eye(4)
             place[0, 3], place[1:, 1:] = step, _aligned(mosaic.info, first)
             settings |= {"name": f"{flight.date or ''} {flight.name}".strip(), "affine": place}
-            settings["metadata"][STACK] = self
+            settings["metadata"][STACK], settings["axis_labels"] = self, ("flight", "y", "x")
             layers[Image(data, **settings)] = flight, run
         self._flights, self._flowers = {}, {}
         for step, layer in enumerate(layers):

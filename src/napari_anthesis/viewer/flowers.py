@@ -213,8 +213,8 @@ class Flowers:
 
     def describe_checked(self) -> str:
         """Say how much there is to train on."""
-        areas = self.corrections.checked
-        flowers = int(in_areas(self.corrections.flowers, areas).sum())
+        areas, marked = self.corrections.checked, self.corrections.flowers
+        flowers = (in_areas(marked, areas) & ~in_areas(marked, self.corrections.audited)).sum()
         said = f"Checked areas: {len(areas):,}, with {flowers:,} flowers"
         cells = len(self.corrections.audited)
         return f"{said}. Audited cells, which are kept for judging: {cells:,}" if cells else said

@@ -67,7 +67,8 @@ def layer_data(mosaics: Sequence[Mosaic]) -> list[LayerData]:
     if len(mosaics) > 1 and all(max(m.bounds.shape) <= _STACKED_SIDE for m in mosaics):
         paths = {m.info.path for m in mosaics if m.info.path}
         name = Path(os.path.commonpath(paths)).name if paths else mosaics[0].info.name
-        return [_layer([_stack(mosaics)], mosaics, name)]
+        data, settings, kind = _layer([_stack(mosaics)], mosaics, name)
+        return [(data, settings | {"axis_labels": ("photo", "y", "x")}, kind)]
     return list(map(mosaic_layer, mosaics))
 
 

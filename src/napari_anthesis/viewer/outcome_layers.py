@@ -13,14 +13,14 @@ from napari_anthesis.errors import AnthesisError
 from napari_anthesis.formats.annotations import match_images
 from napari_anthesis.imagery.opening import layer_mosaics
 from napari_anthesis.viewer import drawing
-from napari_anthesis.viewer.image_layers import plane_to_world
+from napari_anthesis.viewer.image_layers import RESULT, plane_to_world
 
 if TYPE_CHECKING:
     from napari import Viewer
 
     from napari_anthesis.evaluation.result import Evaluation
 
-OUTCOME = "anthesis_outcome"
+_OUTCOME = "outcome"
 
 _MOST_SHAPES = 3000
 _KINDS = {
@@ -35,9 +35,7 @@ def show_outcome(viewer: Viewer, layers: Sequence[Image], evaluation: Evaluation
     """Add locked layers of each kind over the images, and hide those of an earlier evaluation."""
     if (outcome := evaluation.outcome) is None:
         raise AnthesisError("Only counts were judged, so there are no boxes to show.")
-    for layer in viewer.layers:
-        if layer.metadata.get(OUTCOME):
-            layer.visible = False
+    hide_outcomes(viewer)
     judged = [mosaic.info for mosaic in evaluation.mosaics]
     for image in layers:
         frames = match_images(judged, [m.info for m in layer_mosaics(image)], "The evaluation")
@@ -51,9 +49,16 @@ def show_outcome(viewer: Viewer, layers: Sequence[Image], evaluation: Evaluation
                 settings = {
                     "name": f"{name} ({shown.sum()})",
                     "features": {column: values[shown] for column, values in features.items()},
-                    "metadata": {OUTCOME: True},
+                    "metadata": {RESULT: _OUTCOME},
                 }
                 _add(viewer, image, boxes.moved(frames), colour, settings)
+
+
+def hide_outcomes(viewer: Viewer) -> None:
+    """Hide the layers of every evaluation."""
+    for layer in viewer.layers:
+        if layer.metadata.get(RESULT) == _OUTCOME:
+            layer.visible = False
 
 
 def _add(viewer: Viewer, image: Image, boxes: Boxes, colour: str, settings: dict[str, Any]) -> None:

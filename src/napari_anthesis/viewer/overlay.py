@@ -22,6 +22,7 @@ from napari_anthesis.viewer.camera import go_to, visible_window
 from napari_anthesis.viewer.editor import Editor
 from napari_anthesis.viewer.flowers import Flowers
 from napari_anthesis.viewer.image_layers import RESULT, current_frame, plane_to_world
+from napari_anthesis.viewer.outcome_layers import hide_outcomes
 
 if TYPE_CHECKING:
     from napari import Viewer
@@ -147,6 +148,14 @@ class Overlay:
             bands=bands or self.flowers.plan.method.bands,
         )
 
+    def reveal(self) -> bool:
+        """Show its layers in place of an evaluation's, and say whether the boxes were hidden."""
+        if hidden := not self.boxes.visible:
+            hide_outcomes(self.viewer)
+            for layer in self.layers:
+                layer.visible = True
+        return hidden
+
     def in_sight(self) -> tuple[int, Window]:
         """Return the image that is shown, and the part of it that is in sight."""
         return self.number or 0, visible_window(self.viewer, self.image).within(self._bounds)
@@ -263,9 +272,10 @@ class Overlay:
             self.flowers.take(rows), Editor(self.flowers) if editable else None, number or 0
         )
         part = "in sight only" if self.mode == BOXES else "zoom in for boxes"
-        everything = len(rows) == len(self._rows) and len(self.flowers.plan.images) == 1
+        if len(rows) == len(self._rows):
+            part = "this photo only" if len(self.flowers.plan.images) > 1 else ""
         state = "preview" if self.flowers.preview else "" if self.flowers.whole else "unfinished"
-        remarks = ", ".join(filter(None, (state, "" if everything else part)))
+        remarks = ", ".join(filter(None, (state, part)))
         layer.name = f"flowers ({remarks})" if remarks else "flowers"
 
     def _draw_dots(self, rows: Array) -> None:
@@ -319,5 +329,7 @@ class Overlay:
         if layer not in layers and self.image in layers:
             active = layers.selection.active
             below = layers.index(self.boxes) if self.boxes in layers else 0
-            layers.insert(max(below, layers.index(self.image) + 1), layer)
+            place = max(below, layers.index(self.image) + 1)
+            layers.append(layer)  # Inserting it would make napari's list of layers complain.
+            layers.move(len(layers) - 1, place)
             layers.selection.active = active

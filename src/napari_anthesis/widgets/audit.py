@@ -14,7 +14,8 @@ from napari_anthesis.errors import AnthesisError
 from napari_anthesis.store.audits import read_draws
 from napari_anthesis.viewer.editor import Editor
 from napari_anthesis.viewer.overlay import BOXES, Overlay
-from napari_anthesis.widgets.controls import Panel, allow, label, row, stack
+from napari_anthesis.widgets.controls import allow, label, row, stack
+from napari_anthesis.widgets.panel import Panel
 
 _INVITATION = (
     "Correct some cells that are drawn at random, and the count gets a 95% interval. About 50 "
@@ -71,6 +72,7 @@ class AuditForm(QWidget):  # type: ignore[misc]
             raise AnthesisError("No cell is left to audit.")
         if cell[0] not in overlay.numbers:
             raise AnthesisError(f"The next cell is in {run.images[cell[0]]}. Select its layer.")
+        overlay.reveal()
         overlay.frame_cell(cell)
 
     def _done(self) -> None:
@@ -79,7 +81,8 @@ class AuditForm(QWidget):  # type: ignore[misc]
             self._go()
             raise AnthesisError("It is this cell's turn. Look at it first.")
         (image, cell), (shown, sight) = overlay.cell, overlay.in_sight()
-        if image != shown or overlay.mode != BOXES or not cell.within(sight).area:
+        hidden = not overlay.boxes.visible or overlay.mode != BOXES
+        if image != shown or hidden or not cell.within(sight).area:
             self._go()
             raise AnthesisError("The cell was out of sight. Look at it, and press again.")
         Editor(overlay.flowers).audit(image, cell)

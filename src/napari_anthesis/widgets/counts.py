@@ -16,8 +16,9 @@ from napari_anthesis.ecology.plots import read_plots
 from napari_anthesis.errors import AnthesisError
 from napari_anthesis.viewer.overlay import Overlay
 from napari_anthesis.viewer.plot_layers import show_density, show_plots
-from napari_anthesis.widgets.controls import Panel, allow, button, label, menu, row, stack
+from napari_anthesis.widgets.controls import allow, button, label, menu, row, stack
 from napari_anthesis.widgets.follower import Follower
+from napari_anthesis.widgets.panel import Panel
 from napari_anthesis.widgets.picture import Picture
 from napari_anthesis.widgets.plot_form import PlotForm
 from napari_anthesis.widgets.results import COUNT_KINDS

@@ -13,10 +13,11 @@ from napari_anthesis.store.run import Planned, Run
 from napari_anthesis.viewer.camera import visible_window
 from napari_anthesis.viewer.flowers import Flowers
 from napari_anthesis.viewer.show import overlay, overlay_of, survey_of
-from napari_anthesis.widgets.controls import Panel, allow, button, row
+from napari_anthesis.widgets.controls import allow, button, label, row
 from napari_anthesis.widgets.detect_form import DetectForm
 from napari_anthesis.widgets.follower import Follower, open_widget
 from napari_anthesis.widgets.jobs import in_worker
+from napari_anthesis.widgets.panel import Panel
 from napari_anthesis.widgets.results import Results
 from napari_anthesis.widgets.worker import worker
 
@@ -35,6 +36,7 @@ class DetectWidget(Panel):
     def __init__(self, napari_viewer: Viewer) -> None:
         super().__init__()
         self.viewer = napari_viewer
+        self.welcome = label("Open a mosaic, photos or a survey file to begin.")
         self.form = DetectForm(napari_viewer, self)
         self.preview = button(
             "Preview", "Try the settings on the ground in sight.", self.guarded(self._preview)
@@ -54,6 +56,7 @@ class DetectWidget(Panel):
         )
         self.results.layout().addWidget(row(self.review, self.counts))
         for control in (
+            self.welcome,
             self.form,
             row(self.preview, self.detect, self.stop),
             self.bar,
@@ -91,6 +94,7 @@ class DetectWidget(Panel):
 
     def _enable(self) -> None:
         obstacle = "Wait for the work that is running, or cancel it." if self.job else None
+        self.welcome.setVisible(self.form.layer is None)
         self.form.setEnabled(obstacle is None)
         for control in (self.preview, self.detect):
             allow(
@@ -157,6 +161,8 @@ class DetectWidget(Panel):
                 self._flowers = Flowers(step.result, preview=preview)
                 if layer in self.viewer.layers:
                     overlay(self.viewer, [layer], self._flowers)
+                    for view in self._flowers.views:
+                        view.reveal()
                 self._follower.look()
             elif isinstance(step.result, Boxes):
                 self._waiting.append(step.result)

@@ -25,7 +25,6 @@ from napari_anthesis.viewer.show import show, show_survey
 from napari_anthesis.widgets.controls import (
     CURVES,
     IMAGES,
-    Panel,
     PathField,
     ask,
     button,
@@ -33,6 +32,7 @@ from napari_anthesis.widgets.controls import (
     menu,
     row,
 )
+from napari_anthesis.widgets.panel import Panel
 from napari_anthesis.widgets.settings import remember
 
 if TYPE_CHECKING:
@@ -61,7 +61,7 @@ class DetectForm(QWidget):  # type: ignore[misc]
         )
         self.date = QLineEdit(toolTip="The day on which the image was taken, such as 2024-06-14.")
         self.curves = PathField(
-            "The model's own, if any",
+            "The model's",
             "Flowering curves help to tell species apart. Type none for the image alone.",
         )
         self.ground = menu("Search everywhere, or only inside the shapes of a layer.")

@@ -11,11 +11,13 @@ from napari_anthesis.datasets.dataset import Dataset
 from napari_anthesis.datasets.reading import read_labels
 from napari_anthesis.errors import AnthesisError
 from napari_anthesis.evaluation.result import Evaluation
+from napari_anthesis.formats.annotations import match_images
 from napari_anthesis.training.evaluate import evaluate
 from napari_anthesis.viewer.outcome_layers import show_outcome
 from napari_anthesis.viewer.overlay import Overlay
-from napari_anthesis.widgets.controls import Panel, PathField, allow, button, label, row, stack
+from napari_anthesis.widgets.controls import PathField, allow, button, label, row, stack
 from napari_anthesis.widgets.label_import import LABEL_FILES
+from napari_anthesis.widgets.panel import Panel
 
 if TYPE_CHECKING:
     from napari import Viewer
@@ -95,6 +97,9 @@ class EvaluationForm(QWidget):  # type: ignore[misc]
             for layer in overlay.layers:
                 layer.visible = False
             show_outcome(self._viewer, images, result)
+            judged = match_images([m.info for m in result.mosaics], run.images, "The labels")
+            if overlay.number not in judged and judged[0] in overlay.numbers:
+                overlay.look_at(judged[0], None)
             self.refresh()
 
         self._panel.start(lambda *_: work(), "Evaluating", show)

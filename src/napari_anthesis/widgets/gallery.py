@@ -22,8 +22,9 @@ from napari_anthesis.viewer.attention import most_doubtful
 from napari_anthesis.viewer.drawing import species_colours
 from napari_anthesis.viewer.editor import Editor
 from napari_anthesis.viewer.overlay import Overlay
-from napari_anthesis.widgets.controls import Panel, button, menu, row, stack
+from napari_anthesis.widgets.controls import button, menu, row, stack
 from napari_anthesis.widgets.jobs import Job
+from napari_anthesis.widgets.panel import Panel
 
 _PAGE = 48
 _SIDE = 64

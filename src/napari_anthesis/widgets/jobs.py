@@ -83,12 +83,6 @@ def _run(work: Work, post: Callable[[tuple[str, Any]], None], stop: threading.Ev
         post(("failed", (str(error),)))
     except Exception as error:
         traceback.print_exc()
-        post(
-            (
-                "failed",
-                (
-                    "An unexpected fault stopped the work: "
-                    f"{str(error).strip().splitlines()[-1:]}. The console has the details.",
-                ),
-            )
-        )
+        cause = (str(error).strip() or type(error).__name__).splitlines()[-1]
+        message = f"An unexpected fault stopped the work ({cause}). The console has the details."
+        post(("failed", (message,)))

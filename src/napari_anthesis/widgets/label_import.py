@@ -18,7 +18,8 @@ from napari_anthesis.viewer.editor import Editor
 from napari_anthesis.viewer.image_layers import users_layers
 from napari_anthesis.viewer.label_layers import layer_labels
 from napari_anthesis.viewer.overlay import Overlay
-from napari_anthesis.widgets.controls import Panel, ask, button, menu, row, stack
+from napari_anthesis.widgets.controls import ask, button, menu, row, stack
+from napari_anthesis.widgets.panel import Panel
 
 if TYPE_CHECKING:
     from napari import Viewer

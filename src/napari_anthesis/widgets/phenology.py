@@ -15,9 +15,10 @@ from napari_anthesis.phenology import effect
 from napari_anthesis.phenology.curves import Curves
 from napari_anthesis.phenology.reading import read_curves
 from napari_anthesis.phenology.seasons import Seasons, flowering_curves
-from napari_anthesis.widgets.controls import Panel, allow, button, label, row
+from napari_anthesis.widgets.controls import allow, button, label, row
 from napari_anthesis.widgets.curve_form import CurveForm
 from napari_anthesis.widgets.follower import Follower, open_widget
+from napari_anthesis.widgets.panel import Panel
 from napari_anthesis.widgets.picture import DPI, Picture
 from napari_anthesis.widgets.settings import remember
 

@@ -12,7 +12,8 @@ from napari_anthesis.errors import AnthesisError
 from napari_anthesis.viewer import marks
 from napari_anthesis.viewer.image_layers import users_layers
 from napari_anthesis.viewer.plot_layers import layer_plots
-from napari_anthesis.widgets.controls import TABLES, Panel, PathField, button, folded, menu, row
+from napari_anthesis.widgets.controls import TABLES, PathField, button, folded, menu, row
+from napari_anthesis.widgets.panel import Panel
 from napari_anthesis.widgets.settings import remember
 
 if TYPE_CHECKING:

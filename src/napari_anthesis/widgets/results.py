@@ -17,7 +17,8 @@ import napari_anthesis as na
 from napari_anthesis.store.reading import LOWEST_SCORE
 from napari_anthesis.store.run import Run
 from napari_anthesis.viewer.overlay import Overlay
-from napari_anthesis.widgets.controls import Panel, allow, button, label, row, stack
+from napari_anthesis.widgets.controls import allow, button, label, row, stack
+from napari_anthesis.widgets.panel import Panel
 from napari_anthesis.widgets.species_table import SpeciesTable
 
 COUNT_KINDS = {"Count table": ".csv", "GeoPackage": ".gpkg"}

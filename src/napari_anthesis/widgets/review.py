@@ -19,10 +19,11 @@ from napari_anthesis.viewer.image_layers import users_layers
 from napari_anthesis.viewer.overlay import BOXES, Overlay
 from napari_anthesis.viewer.show import start_labelling
 from napari_anthesis.widgets.audit import AuditForm
-from napari_anthesis.widgets.controls import Panel, allow, button, folded, label, row, stack
+from napari_anthesis.widgets.controls import allow, button, folded, label, row, stack
 from napari_anthesis.widgets.follower import Follower, open_widget
 from napari_anthesis.widgets.gallery import Gallery
 from napari_anthesis.widgets.label_import import LabelImport
+from napari_anthesis.widgets.panel import Panel
 from napari_anthesis.widgets.species_list import SpeciesList
 from napari_anthesis.widgets.species_table import KEYS
 
@@ -208,10 +209,13 @@ class ReviewWidget(Panel):
         overlay = self.overlay()
         if overlay.mode != BOXES:
             raise AnthesisError("Zoom in until the flowers show as boxes, or press Next area.")
-        overlay.boxes.visible, overlay.boxes.mode = True, mode
+        overlay.reveal()
+        overlay.boxes.mode = mode
 
     def _check(self) -> None:
         overlay = self.overlay()
+        if overlay.reveal():
+            raise AnthesisError("The boxes were hidden. Look at them, and press again.")
         image, window = overlay.in_sight()
         on_screen = overlay.link.size * self.viewer.scene.camera.zoom * abs(overlay.image.scale[-1])
         if overlay.mode != BOXES or on_screen < _TOO_SMALL or not window.area:
@@ -231,6 +235,7 @@ class ReviewWidget(Panel):
                 "Every area is checked or has been visited. Press again to start over."
             )
         self._visited.add(area)
+        overlay.reveal()
         overlay.look_at(*area)
 
     def _turn(self, by: int) -> None:

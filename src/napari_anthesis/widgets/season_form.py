@@ -21,7 +21,6 @@ from napari_anthesis.viewer.flight_stack import show_flights, sites_of
 from napari_anthesis.widgets.controls import (
     IMAGES,
     TABLES,
-    Panel,
     PathField,
     allow,
     ask,
@@ -33,6 +32,7 @@ from napari_anthesis.widgets.controls import (
 )
 from napari_anthesis.widgets.follower import open_widget
 from napari_anthesis.widgets.jobs import in_worker
+from napari_anthesis.widgets.panel import Panel
 from napari_anthesis.widgets.picture import Picture
 from napari_anthesis.widgets.plot_form import PlotForm
 from napari_anthesis.widgets.tables import FlightTable

@@ -10,7 +10,8 @@ from qtpy.QtWidgets import QLineEdit, QWidget
 from napari_anthesis.errors import AnthesisError
 from napari_anthesis.viewer.editor import Editor
 from napari_anthesis.viewer.overlay import Overlay
-from napari_anthesis.widgets.controls import Panel, button, row, stack
+from napari_anthesis.widgets.controls import button, row, stack
+from napari_anthesis.widgets.panel import Panel
 from napari_anthesis.widgets.species_table import SpeciesTable
 
 

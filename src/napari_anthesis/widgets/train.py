@@ -10,12 +10,13 @@ from qtpy.QtWidgets import QDoubleSpinBox, QFormLayout
 
 from napari_anthesis.datasets.dataset import Dataset
 from napari_anthesis.errors import AnthesisError
-from napari_anthesis.widgets.controls import Panel, allow, button, folded, label, menu, row
+from napari_anthesis.widgets.controls import allow, button, folded, label, menu, row
 from napari_anthesis.widgets.curve import Curve
 from napari_anthesis.widgets.detect import DetectWidget
 from napari_anthesis.widgets.evaluation import EvaluationForm
 from napari_anthesis.widgets.follower import Follower, open_widget
 from napari_anthesis.widgets.jobs import in_worker
+from napari_anthesis.widgets.panel import Panel
 from napari_anthesis.widgets.settings import remember
 from napari_anthesis.widgets.worker import worker
 

@@ -22,7 +22,7 @@ from napari_anthesis.formats.annotations import Annotations
 from napari_anthesis.formats.map_files import write_layer
 from napari_anthesis.imagery.mosaic import ImageInfo
 from napari_anthesis.phenology.curves import DAYS, Curves, day_of
-from napari_anthesis.tables import write_table
+from napari_anthesis.tables.writing import write_table
 
 YEAR = 2024
 _PHOTO, _IN_A_PHOTO = 192, 20

@@ -10,13 +10,15 @@ import numpy as np
 from napari_anthesis.boxes import Array, index_species
 from napari_anthesis.formats import box_table
 from napari_anthesis.imagery.mosaic import ImageInfo
-from napari_anthesis.tables import NoHeader, Table
+from napari_anthesis.tables.parsing import NoHeader
+from napari_anthesis.tables.table import Table
 
+COUNT_SPELLINGS = ("counts", "flowers", "flower_count", "ground_count", "number", "n")
 _COLUMNS = {name: box_table.COLUMNS[name] for name in ("image", "species", "frame", "xmin")} | {
-    "count": ("counts", "flowers", "number", "n"),
+    "count": COUNT_SPELLINGS,
     **dict.fromkeys(("x", "plot"), ()),
 }
-_MOST = 10**12
+MOST_FLOWERS = 10**12
 
 
 class Counted(NamedTuple):
@@ -46,7 +48,7 @@ def read_counts(path: Path) -> Counted | None:
     counts, seen = np.zeros((len(images), len(species))), set()
     numbers = table.counts("count")
     for line, row, column, number in zip(table.cells.index, rows, columns, numbers, strict=True):
-        if not (np.isnan(number) or (0 <= number < _MOST and number % 1 == 0)):
+        if not (np.isnan(number) or (0 <= number < MOST_FLOWERS and number % 1 == 0)):
             table.refuse(line, f"{number:g} is not a number of flowers", "Give a whole number.")
         if (row, column) in seen:
             cause = f"{images[row]} has a second count of {species[column]}"
