@@ -135,7 +135,7 @@ def written_whole(path: Path) -> Iterator[Path]:
     with _writing(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         # What is written in a folder of tempfile's is closed to colleagues on Windows.
-        (scratch := path.with_name(f".anthesis-{secrets.token_hex(4)}")).mkdir()
+        (scratch := path.parent / f".anthesis-{secrets.token_hex(4)}").mkdir()
         try:
             yield (draft := scratch / path.name)
             if draft.is_file():

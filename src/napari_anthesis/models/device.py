@@ -48,9 +48,10 @@ class Device:
         if precision not in _PRECISIONS:
             raise AnthesisError(f"There is no precision '{precision}'. Choose auto or full.")
         dtype = torch.float32
+        abilities = getattr(torch.cpu, "get_capabilities", dict)()  # torch 2.9 does not tell.
         if precision == "auto" and name != "cpu":
             dtype = torch.float16
-        elif precision == "auto" and torch.cpu.get_capabilities().get("avx512_bf16"):
+        elif precision == "auto" and abilities.get("avx512_bf16"):
             dtype = torch.bfloat16
         return cls(torch.device(name), dtype)
 
