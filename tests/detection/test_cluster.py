@@ -1,10 +1,10 @@
 import json
 import os
-import signal
 
 import distributed
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from helpers import lawn
 
@@ -36,7 +36,7 @@ def test_two_workers_find_the_boxes_of_one_process_also_when_one_is_killed(clien
     def kill(step):
         if step.done == 20 and not killed:
             killed.append(min(client.run(os.getpid).values()))
-            os.kill(killed[0], signal.SIGKILL)
+            psutil.Process(killed[0]).kill()
 
     run = na.detect(path, scheduler=client, progress=kill, **OPTIONS)
     assert killed

@@ -1,3 +1,4 @@
+import os
 import shutil
 import sqlite3
 import subprocess
@@ -83,7 +84,7 @@ def test_a_changed_image_or_setting_is_searched_anew(tmp_path):
 
 
 def test_a_saved_run_opens_whole_after_its_folder_moved(meadow, tmp_path):
-    folder = tmp_path / "site #1 é%20" + "?" * (os.name != "nt")
+    folder = tmp_path / ("site #1 é%20" + "?" * (os.name != "nt"))
     folder.mkdir()
     run = na.detect(shutil.move(meadow, folder), flower_size=16).at(0.6)
     na.write_boxes(run, folder / "a.anthesis")

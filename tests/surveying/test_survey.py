@@ -2,7 +2,6 @@ import html
 import json
 import os
 import re
-import signal
 import sqlite3
 from contextlib import closing
 
@@ -82,12 +81,12 @@ def test_a_season_in_one_run_goes_on_past_bad_files(flights, tmp_path, anthesis)
 
 
 def test_a_killed_survey_resumes(flights, tmp_path):
-    code = """import os, signal, sys, napari_anthesis as na
+    code = """import psutil, sys, napari_anthesis as na
 def kill(step):
     if step.task.startswith("Flight 6"):
-        os.kill(os.getpid(), signal.SIGKILL)
+        psutil.Process().kill()
 na.survey(*sys.argv[1:], flower_size=16, progress=kill)"""
-    assert python(code, flights, tmp_path / "out").returncode == -signal.SIGKILL
+    assert python(code, flights, tmp_path / "out").returncode not in (0, 1)
     assert not (tmp_path / "out/counts.csv").exists()
     with closing(sqlite3.connect(tmp_path / "out/flights.anthesis")) as db, db:
         assert db.execute("SELECT count(*) FROM tiles").fetchone() == (5,)

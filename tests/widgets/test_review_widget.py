@@ -69,7 +69,7 @@ def test_the_whole_loop(qtbot, viewer, meadow, survey, tmp_path):
 
     press(review.train)
     train = viewer.window.add_plugin_dock_widget("napari-anthesis", "Train")[1]
-    train.minutes.setValue(0.15)
+    train.minutes.setValue(0.25)
     press(train.train)
     finish(qtbot, train)
     assert train.notes.text() == ""

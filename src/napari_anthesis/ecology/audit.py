@@ -124,7 +124,7 @@ class Audit:
         values[complete], methods[complete] = np.nan, COMPLETE
         values[complete, :, 0] = counts[complete]
         values[pixels == 0], methods[pixels == 0] = np.nan, None
-        return Estimates(values, methods)
+        return Estimates(values.round(1), methods)
 
     def _well_audited(self, image: int, shapes: Array) -> Iterator[tuple[int, Array]]:
         """Yield the plots that may have an interval of their own, with the cells in each."""

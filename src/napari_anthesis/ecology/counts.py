@@ -89,8 +89,7 @@ def count_table(
         part, outline = _plots_of(census, number, own, site, height)
         here = counts[start : (start := start + len(part["plot"]))]
         if audit is not None:
-            values, part["method"] = audit.estimates(number, own, part["pixels"], here)
-            part["estimates"] = values.round(1)
+            part["estimates"], part["method"] = audit.estimates(number, own, part["pixels"], here)
         parts.append(part)
         outlines += [outline] if outline else []
     table = _table(census, parts, counts, by_image)

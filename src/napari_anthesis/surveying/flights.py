@@ -86,10 +86,11 @@ def with_sites(flights: Sequence[Flight], images: Sequence[ImageInfo | None]) ->
     }
     if any(flight.site for flight in flights) or not placed:
         return list(flights)
-    from scipy.sparse import csgraph
+    from scipy.sparse import coo_array, csgraph
 
     outlines = shapely.make_valid(np.array(list(placed.values())))
-    count, groups = csgraph.connected_components(shapely.intersects(outlines[:, None], outlines))
+    pairs = shapely.STRtree(outlines).query(outlines, "intersects")
+    count, groups = csgraph.connected_components(coo_array((np.ones(pairs.shape[1]), tuple(pairs))))
     if count == 1:
         return list(flights)
     sites = {number: f"site {group + 1}" for number, group in zip(placed, groups, strict=True)}
