@@ -1,4 +1,5 @@
 import datetime as dt
+import sys
 
 import imagecodecs
 import numpy as np
@@ -98,3 +99,10 @@ def test_what_is_no_image(tmp_path, name, cause):
         (tmp_path / file).write_text("words")
     with pytest.raises(na.AnthesisError, match=f"{name}.*{cause}"):
         na.open_mosaic(tmp_path / name)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems allow no such name.")
+def test_a_name_that_is_not_unicode_is_refused(tmp_path):
+    Image.new("RGB", (9, 9)).save(tmp_path / "bl\udcfcte.png")
+    with pytest.raises(na.AnthesisError, match=r"bl\?te.png has a letter"):
+        na.open_images(tmp_path)

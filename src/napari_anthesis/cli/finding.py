@@ -51,6 +51,7 @@ def detect(
 ) -> None:
     """Find flowers and write their boxes. The same command resumes a run that was stopped."""
     import napari_anthesis as na
+    from napari_anthesis.imagery.photo import decode_ahead
     from napari_anthesis.store.database import SUFFIX
     from napari_anthesis.store.export import check_export
     from napari_anthesis.store.survey import home_of
@@ -62,6 +63,7 @@ def detect(
         survey = home_of(infos, own, "with --survey")
     check_apart(output, [region, phenology])
     check_outputs([(counts, COUNT_FILES)], [output, phenology, region])
+    decode_ahead(mosaics[0])  # Loading torch takes only one core.
     with progress_bar() as progress:
         run = na.detect(
             mosaics,

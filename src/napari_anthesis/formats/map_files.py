@@ -13,7 +13,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyogrio
 import shapely
 
 from napari_anthesis.boxes import Array, ring
@@ -65,6 +64,8 @@ def write_map(source: BoxSource, path: Path, earlier: Path) -> None:
     )
     if suffix == ".geojson":
         return write_geojson(path, LAYER, parts)
+    import pyogrio
+
     if package:
         _keep_layers(earlier, path)
     batches = (pa.record_batch(rows | {_SHAPE: _as_wkb(places)}) for places, rows in parts)
@@ -143,6 +144,8 @@ def write_layer(
     path: Path, layer: str, table: pd.DataFrame, shapes: Array, crs: str | None
 ) -> None:
     """Write a table with a shape for each row into a GeoPackage, whose other layers are kept."""
+    import pyogrio
+
     kinds = set(shapely.get_type_id(shapes).tolist()) - {-1}
     kind = {frozenset({0}): "Point", frozenset({3}): "Polygon"}.get(
         frozenset(kinds), "Unknown" if 0 in kinds else "MultiPolygon"

@@ -126,6 +126,8 @@ def _items(sources: Any) -> Iterable[Any]:
 
 
 def _open_file(path: Path) -> list[Mosaic]:
+    if (shown := str(path).encode(errors="replace").decode()) != str(path):
+        raise AnthesisError(f"{shown} has a letter of an older encoding in its path. Rename it.")
     with (
         explained(f"{path} cannot be opened", "Check its permissions.", (OSError,)),
         path.open("rb") as file,

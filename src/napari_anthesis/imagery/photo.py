@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+import threading
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -99,3 +101,13 @@ def open_photo(path: Path) -> Mosaic:
     photo = Photo(Stamp.of(path), (height, width, bands), dtype, orientation)
     info = ImageInfo(path.name, width, height, path.absolute(), None, georeference, date)
     return Mosaic(info, (photo,), default_bands(bands, bands - 1 if clear else None))
+
+
+def decode_ahead(mosaic: Mosaic) -> None:
+    """Start decoding a photo on another core. A fault shows when it is read."""
+
+    def decode() -> None:
+        with suppress(AnthesisError):
+            mosaic.levels[0].read(Window(0, 0, 1, 1))
+
+    threading.Thread(target=decode).start()

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import dask.array as da
 import numpy as np
 
 from napari_anthesis.boxes import Array
@@ -48,6 +47,8 @@ class _Lazy:
         return self.read(where)
 
     def dask(self, chunks: tuple[int, ...]) -> Any:
+        import dask.array as da  # It would take a third of the time to open a widget.
+
         return da.from_array(
             self,
             chunks,
