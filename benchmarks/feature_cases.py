@@ -173,7 +173,7 @@ def importing(kind: str, suffix: str) -> Case:
             "-o",
             job.out / "a.csv",
         ],
-        widget if kind == "csv" else None,
+        widget,
     )
 
 

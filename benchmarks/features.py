@@ -100,7 +100,7 @@ def main() -> None:
             for route in given.routes:
                 scales = given.scales[: None if case.grows else 1]
                 values = measured(name, route, given.work, scales) if getattr(case, route) else []
-                times = ", ".join(f"{s:.0f}" if s >= 10 else f"{s:#.2g}" for s, _ in values)
+                times = ", ".join(f"{s:.0f}" if s >= 9.95 else f"{s:#.2g}" for s, _ in values)
                 sizes = " to ".join(
                     dict.fromkeys(f"{gb:.1f}" for _, gb in values[:: max(1, len(values) - 1)])
                 )

@@ -60,6 +60,11 @@ def files_in(folder: Path, suffixes: Collection[str]) -> list[Path]:
     return sorted(found, key=lambda p: re.sub(r"\d+", lambda n: n[0].zfill(20), p.as_posix()))
 
 
+def common_place(paths: Collection[Path]) -> Path | None:
+    """Return the file or folder that holds all of some paths; None if they are on two drives."""
+    return Path(os.path.commonpath(list(paths))) if len({p.anchor for p in paths}) == 1 else None
+
+
 def own_folder(name: str, *, lasting: bool = False) -> Path:
     """Return a folder in the user's cache or, for what must last, in the user's data."""
     root = platformdirs.user_data_path if lasting else platformdirs.user_cache_path

@@ -71,6 +71,9 @@ def test_detect_takes_the_corrections_that_were_made_in_napari(meadow, tmp_path,
     delete(run, 3)
     assert "meadow.anthesis" in anthesis(*command)[1]
     assert len(pd.read_csv(tmp_path / "a.csv")) == found - 3
+    Image.fromarray(lawn(40, 40)).save(other := tmp_path / "b.png")
+    notes = anthesis("detect", meadow, other, "-o", tmp_path / "b.csv", "--flower-size", "16px")[2]
+    assert "meadow.anthesis has corrections that were made with other images open" in notes
     delete(na.open_run(tmp_path / "a.anthesis"), 1)
     code, _, message = anthesis(*command)
     assert (code, "has corrections both in" in message) == (1, True)

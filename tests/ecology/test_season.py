@@ -119,3 +119,8 @@ def test_a_shift_of_a_look_alike_is_recovered_with_phenology_on(tmp_path):
         return fitted["peak"][1]
 
     assert abs(day(peak(-14), peak(0)) + 14) <= 4
+
+
+def test_a_comma_in_the_name_of_a_plot_is_no_decimal_mark(tmp_path):
+    (tmp_path / "a.csv").write_text('plot,date,count,area_m2\n"3,4",2024-06-01,7,12.345')
+    assert na.season(tmp_path / "a.csv").table["area_m2"].tolist() == [12.345]

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from napari_anthesis.errors import AnthesisError, explained
-from napari_anthesis.files import PathLike, existing, files_in
+from napari_anthesis.files import PathLike, common_place, existing, files_in
 from napari_anthesis.imagery.arrays import array_mosaics
 from napari_anthesis.imagery.mosaic import Mosaic
 from napari_anthesis.imagery.photo import Photo, open_photo
@@ -143,7 +143,7 @@ def _named(mosaics: list[Mosaic], folders: list[Path]) -> list[Mosaic]:
         return path.parents[len(Path(name).parts) - 1]
 
     starts = folders + [start(m.info.path, m.info.name) for m in mosaics if m.info.path]
-    root = Path(os.path.commonpath(starts)) if len({s.anchor for s in starts}) == 1 else None
+    root = common_place(starts)
 
     def renamed(mosaic: Mosaic) -> Mosaic:
         if (path := mosaic.info.path) is None:

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from napari_anthesis.errors import AnthesisError, warn
-from napari_anthesis.files import check_writable, own_folder, written_whole
+from napari_anthesis.files import check_writable, common_place, own_folder, written_whole
 from napari_anthesis.imagery.mosaic import ImageInfo
 from napari_anthesis.store.database import SUFFIX, Database
 
@@ -58,7 +58,11 @@ def survey_for(images: Sequence[ImageInfo]) -> Path:
 def usual_place(images: Sequence[ImageInfo]) -> Path:
     """Return where the survey file of a mosaic, of a folder of photos, or of arrays belongs."""
     paths = {image.path for image in images if image.path}
-    if not paths:
+    if (common := common_place(paths)) is None:
         return own_folder("surveys", lasting=True) / f"layers{SUFFIX}"
-    common = Path(os.path.commonpath(paths))
-    return common.with_suffix(SUFFIX) if len(paths) == 1 else common / f"{common.name}{SUFFIX}"
+    return common.with_suffix(SUFFIX) if len(paths) == 1 else folder_place(common)
+
+
+def folder_place(folder: Path) -> Path:
+    """Return where the survey file of the photos in a folder belongs."""
+    return folder / f"{folder.name}{SUFFIX}"

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from napari_anthesis.boxes import BATCH, Boxes
-from napari_anthesis.errors import AnthesisError
+from napari_anthesis.errors import AnthesisError, listed, warn
 from napari_anthesis.files import PathLike, existing
 from napari_anthesis.imagery.georeference import Georeference
 from napari_anthesis.imagery.ground import Gap
@@ -23,7 +23,7 @@ from napari_anthesis.phenology.fusion import Fusion, plain_curves
 from napari_anthesis.store.audits import keep_draws, read_draws
 from napari_anthesis.store.database import Database
 from napari_anthesis.store.history import History, marked_subjects
-from napari_anthesis.store.places import in_force, survey_for, usual_place, writable
+from napari_anthesis.store.places import folder_place, in_force, survey_for, usual_place, writable
 from napari_anthesis.store.reading import Method, Reading
 from napari_anthesis.store.run import Run, Searched
 from napari_anthesis.store.tile import Tile, packed, unpacked
@@ -292,6 +292,13 @@ def home_of(images: Sequence[ImageInfo], default: Path, how_to_name: str) -> Pat
         return path.exists() and Survey(path, create=False).corrected(images)
 
     beside = in_force(usual_place(images))
+    alone = {usual_place([image]) for image in images if image.path}
+    others = alone | {folder_place(place.parent) for place in alone}
+    if unused := sorted(map(str, filter(corrected, others - {usual_place(images), default}))):
+        warn(
+            f"{listed(unused)} has corrections that were made with other images open, which do "
+            f"not count here. To use such a file, name it {how_to_name}."
+        )
     if beside.resolve() == default.resolve() or not corrected(beside):
         return default
     if corrected(default):

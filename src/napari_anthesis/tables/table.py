@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 _NUMBER = r"^-?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
 _GROUPED = r"[1-9]\d{0,2}(\.\d{3})+(,\d+)?"
+_NAMES = ("site", "plot", "species", "image", "group")
 _MISSING = ("", "na", "n/a", "nan", "null", "none", "#n/a")
 
 
@@ -159,7 +160,8 @@ class Table:
     def _decimal_commas(self) -> bool:
         """Whether some number has a comma that cannot be marking thousands."""
         telling = r"(?!-?[1-9]\d{0,2},\d{3}$)-?\d*,\d+([eE][-+]?\d+)?"
-        commas = (cells[cells.str.contains(",", regex=False)] for _, cells in self.cells.items())
+        columns = (cells for name, cells in self.cells.items() if name not in _NAMES)
+        commas = (cells[cells.str.contains(",", regex=False)] for cells in columns)
         return any(cells.astype(object).str.fullmatch(telling).any() for cells in commas)
 
     def refuse(self, line: int, cause: str, mend: str) -> None:

@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import os
 import uuid
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from napari_anthesis.boxes import Array
+from napari_anthesis.files import common_place
 from napari_anthesis.imagery.mosaic import Mosaic
 from napari_anthesis.imagery.opening import LAYER_KEY, Shown
 from napari_anthesis.imagery.pyramid import Pyramid
@@ -66,8 +65,8 @@ def _get(array: _Lazy, where: tuple[slice, ...], *_: object, **__: object) -> Ar
 def layer_data(mosaics: Sequence[Mosaic]) -> list[LayerData]:
     """Return one stack for photos or frames, or a multiscale layer for each mosaic."""
     if len(mosaics) > 1 and all(max(m.bounds.shape) <= _STACKED_SIDE for m in mosaics):
-        paths = {m.info.path for m in mosaics if m.info.path}
-        name = Path(os.path.commonpath(paths)).name if paths else mosaics[0].info.name
+        place = common_place({m.info.path for m in mosaics if m.info.path})
+        name = place.name if place else mosaics[0].info.name
         data, settings, kind = _layer([_stack(mosaics)], mosaics, name)
         return [(data, settings | {"axis_labels": ("photo", "y", "x")}, kind)]
     return list(map(mosaic_layer, mosaics))
