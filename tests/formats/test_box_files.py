@@ -1,4 +1,5 @@
 import json
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -7,7 +8,7 @@ import pyogrio
 import pyproj
 import pytest
 import shapely
-from helpers import RED, UTM, lawn, write_tiff
+from helpers import RED, UTM, lawn, python, write_tiff
 from pycocotools.coco import COCO
 from rasterio.transform import Affine
 from simulations import made_run
@@ -277,3 +278,30 @@ def test_a_fault_amid_the_boxes_leaves_no_short_file(tmp_path, run, name):
     with pytest.raises(na.AnthesisError, match="The survey is gone"):
         write_box_file(Failing(run.images, run.boxes), tmp_path / name)
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file size")
+def test_a_full_disk_leaves_no_short_file(tmp_path, run):
+    na.write_boxes(run, tmp_path / "a.anthesis")
+    code = """import pathlib, resource, signal, sys, napari_anthesis as na
+signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+folder = pathlib.Path(sys.argv[1])
+run = na.open_run(folder / "a.anthesis")
+for name in ("a.csv", "a.json", "a.geojson", "a.gpkg", "a.shp"):
+    resource.setrlimit(resource.RLIMIT_FSIZE, (-1, -1))
+    na.write_boxes(run, folder / name[2:] / name)
+    largest = max(file.stat().st_size for file in (folder / name[2:]).iterdir())
+    for room in (largest // 2, largest - 200):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, -1))
+        try:
+            na.write_boxes(run, folder / "full" / name)
+        except na.AnthesisError as error:
+            print(error)"""
+    assert python(code, tmp_path).stdout.count("could not be written") >= 9
+    for file in (tmp_path / "full").iterdir():  # A GeoPackage may lack only its index.
+        assert (file.name, len(read_box_file(file, IMAGES).boxes)) == ("a.gpkg", len(run))
+
+
+def test_a_shapefile_in_capitals(tmp_path, run):
+    na.write_boxes(run, tmp_path / "A.SHP")
+    assert len(read_box_file(tmp_path / "A.SHP", IMAGES).boxes) == len(run)

@@ -92,9 +92,23 @@ def write_map(source: BoxSource, path: Path, earlier: Path) -> None:
             layer_metadata=(record or None) if package else None,
             layer_options=None if package else _NO_END_MARK,
         )
-    if faults:
-        raise faults[0]
+        if faults:
+            raise faults[0]
+        if not package:
+            _check_whole(path)
+            path.with_suffix(".shp").replace(path)  # GDAL writes extensions in small letters.
     return None
+
+
+def _check_whole(shapefile: Path) -> None:
+    """Hold each part against its header. GDAL does not report that the disk filled up."""
+    for suffix in (".shp", ".shx", ".dbf"):
+        with (part := shapefile.with_suffix(suffix)).open("rb") as file:
+            head = file.read(32).ljust(32, b"\xff")
+        rows, start, width = struct.unpack_from("<IHH", head, 4)
+        size = start + rows * width if suffix == ".dbf" else 2 * int.from_bytes(head[24:28])
+        if part.stat().st_size != size:
+            raise RuntimeError(f"its {suffix} file is cut short")
 
 
 def _outlines(places: Array) -> Array:
