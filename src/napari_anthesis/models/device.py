@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
 from importlib.util import find_spec
@@ -48,7 +48,8 @@ class Device:
         if precision not in _PRECISIONS:
             raise AnthesisError(f"There is no precision '{precision}'. Choose auto or full.")
         dtype = torch.float32
-        abilities = getattr(torch.cpu, "get_capabilities", dict)()  # torch 2.9 does not tell.
+        # torch 2.9 does not tell, and so runs in full precision.
+        abilities: Mapping[str, object] = getattr(torch.cpu, "get_capabilities", dict)()
         if precision == "auto" and name != "cpu":
             dtype = torch.float16
         elif precision == "auto" and abilities.get("avx512_bf16"):
