@@ -2,5 +2,5 @@
 
 import os
 
-# torch then asks Linux for huge pages, which spares a tenth of the time in page faults.
+# torch then asks Linux for huge pages, which spares page faults.
 os.environ.setdefault("THP_MEM_ALLOC_ENABLE", "1")

@@ -46,14 +46,13 @@ def write_lines(
     parts: Iterable[Sequence[Column]],
     *,
     between: str = "",
-    missing: str = "",
 ) -> None:
     """Write the template once for each row of each part."""
     lead = b""
     for columns in parts:
         for start in range(0, len(columns[0]), _AT_A_TIME):
             cut = (column[start : start + _AT_A_TIME] for column in columns)
-            lines = filled(template, *cut, missing=missing)
+            lines = filled(template, *cut)
             (text,) = pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), between)
             file.writelines([lead, text.as_buffer()])
             lead = between.encode()

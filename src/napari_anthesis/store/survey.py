@@ -291,10 +291,11 @@ def home_of(images: Sequence[ImageInfo], default: Path, how_to_name: str) -> Pat
     def corrected(path: Path) -> bool:
         return path.exists() and Survey(path, create=False).corrected(images)
 
-    beside = in_force(usual_place(images))
+    usual = usual_place(images)
+    beside = in_force(usual)
     alone = {usual_place([image]) for image in images if image.path}
     others = alone | {folder_place(place.parent) for place in alone}
-    if unused := sorted(map(str, filter(corrected, others - {usual_place(images), default}))):
+    if unused := sorted(map(str, filter(corrected, others - {usual, default}))):
         warn(
             f"{listed(unused)} has corrections that were made with other images open, which do "
             f"not count here. To use such a file, name it {how_to_name}."
