@@ -2,6 +2,7 @@ import html
 import json
 import os
 import re
+import signal
 import sqlite3
 from contextlib import closing
 
@@ -86,7 +87,8 @@ def kill(step):
     if step.task.startswith("Flight 6"):
         psutil.Process().kill()
 na.survey(*sys.argv[1:], flower_size=16, progress=kill)"""
-    assert python(code, flights, tmp_path / "out").returncode not in (0, 1)
+    killed = signal.SIGTERM if os.name == "nt" else -signal.SIGKILL
+    assert python(code, flights, tmp_path / "out").returncode == killed
     assert not (tmp_path / "out/counts.csv").exists()
     with closing(sqlite3.connect(tmp_path / "out/flights.anthesis")) as db, db:
         assert db.execute("SELECT count(*) FROM tiles").fetchone() == (5,)
